@@ -1,0 +1,1 @@
+"""Notebook cells as an incremental, cached graph."""

@@ -1,0 +1,1 @@
+"""Running one attempt and capturing its output."""

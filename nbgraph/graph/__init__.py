@@ -1,0 +1,1 @@
+"""What was declared: cells, nodes, options and edges."""

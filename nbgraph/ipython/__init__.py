@@ -1,0 +1,1 @@
+"""Magics, cell hooks, and placing output under cells."""

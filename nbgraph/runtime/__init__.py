@@ -1,0 +1,1 @@
+"""One notebook's live state: freshness, the driver and the namespace."""

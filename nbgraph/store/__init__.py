@@ -1,0 +1,1 @@
+"""What outlives a kernel: traces, blobs and the journal."""

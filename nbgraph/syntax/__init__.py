@@ -1,0 +1,1 @@
+"""What text means: the `%%node` line, and a body's names and digest."""

@@ -1,0 +1,1 @@
+"""Digesting, saving and restoring Python objects."""

@@ -1,0 +1,1 @@
+"""The widget, pictures and tables."""
