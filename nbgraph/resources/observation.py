@@ -1,0 +1,99 @@
+"""What one run of a cell is seen to touch, and how a hook finds the run that it belongs to."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from nbgraph.resources.places import is_installed, is_plumbing
+
+
+class Observation:
+    def __init__(self) -> None:
+        self.checked: dict[str, str] = {}
+        """Digests, by key, as they were when the cell looked."""
+        self.opened: dict[str, None] = {}
+        """Paths that were read. They are digested afterwards, to keep `open` quick."""
+        self.written: dict[str, object] = {}
+        """Paths that may have been written, each with its stamp beforehand."""
+        self.updated: set[str] = set()
+        """Of those, the ones whose old contents mattered: appended to, edited or removed."""
+        self.outputs: dict[str, dict[str, object]] = {}
+        """Folders and patterns that native code may write into, with their files' stamps beforehand."""
+        self.scratch: tuple[str, ...] = ()
+        self.state: set[str] = set()
+        self.assigned: set[str] = set()
+        self.names: set[str] = set()
+        """Variables that were named in text made at run time."""
+        self.imported: set[str] = set()
+        self.configured: set[str] = set()
+        """Packages whose hidden state was changed."""
+        self.volatile = ""
+        self.harm = ""
+        self.inner: object = None
+
+    def read_state(self, key: str) -> None:
+        if key not in self.assigned:
+            self.state.add(key)
+
+    def assign_state(self, key: str) -> None:
+        """Count as a write even if the value stays: an edit above may change what was there."""
+        if key not in self.state:
+            self.assigned.add(key)
+
+    def reach_outside(self, what: str) -> None:
+        self.volatile = self.volatile or f"uses {what}"
+        self.harm = self.harm or f"uses {what}"
+
+
+class _Local(threading.local):
+    observation: Observation | None = None
+    is_ours = False
+    """Whether this thread says for itself what it is doing. Other threads work for whatever cell is running."""
+
+
+_local = _Local()
+_running: list[Observation] = []
+
+
+def current() -> Observation | None:
+    if _local.is_ours or not _running:
+        return _local.observation
+    if type(threading.current_thread()).__module__.startswith(("ipykernel", "IPython", "debugpy", "_pydev")):
+        return None
+    return _running[-1]
+
+
+def switch(observation: Observation | None) -> Observation | None:
+    """Make this thread report to `observation`, or to nobody. Returns the one that it reported to."""
+    previous, _local.observation, _local.is_ours = _local.observation, observation, True
+    return previous
+
+
+def begin(observation: Observation) -> Observation | None:
+    _running.append(observation)
+    return switch(observation)
+
+
+def end(observation: Observation, previous: Observation | None) -> None:
+    switch(previous)
+    _running.remove(observation)
+
+
+@contextmanager
+def diverted(observation: Observation | None = None) -> Iterator[None]:
+    was = _local.observation, _local.is_ours
+    switch(observation)
+    try:
+        yield
+    finally:
+        _local.observation, _local.is_ours = was
+
+
+def asked_by_user() -> bool:
+    """Whether the notebook or a local module is behind this call, rather than a library."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and is_plumbing(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame is None or not is_installed(frame.f_code.co_filename)

@@ -1,0 +1,83 @@
+"""Installed packages, by their version and the versions of all that they require."""
+
+import os
+import re
+import sys
+from functools import cache, lru_cache
+from pathlib import Path
+
+from nbgraph.resources.files import stamp_of
+from nbgraph.resources.places import SITES
+from nbgraph.values.digests import ABSENT, digest_of
+
+REQUIREMENT = re.compile(r"(?m)^Requires-Dist: *([\w.-]+)(?!.*\bextra *==).*$")
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
+
+
+class Installed:
+    """The distributions in some folders. `importlib.metadata` takes a hundred times as long to say this."""
+
+    def __init__(self, folders: tuple[str, ...]) -> None:
+        self.infos: dict[str, Path] = {}
+        self.entries: dict[str, str] = {}
+        for folder in reversed(folders):
+            for entry in os.listdir(folder):
+                if entry.endswith((".dist-info", ".egg-info")):
+                    self.infos[_normal(entry.rpartition(".")[0].partition("-")[0])] = Path(folder, entry)
+                else:
+                    self.entries[entry.partition(".")[0]] = os.path.join(folder, entry)
+        self.requirements = cache(self._requirements)
+        self._records = cache(lambda name: _text(self.infos[name] / "RECORD"))
+
+    def digest(self, package: str) -> str:
+        if package not in self.entries:
+            return ABSENT
+        names = self._providers(package)
+        if not names:
+            return digest_of(stamp_of(self.entries[package]))
+        for name in names:
+            names += [each for each in self.requirements(name) if each in self.infos and each not in names]
+        return digest_of(*sorted(self.infos[name].name for name in names))
+
+    def _providers(self, package: str) -> list[str]:
+        if _normal(package) in self.infos:
+            return [_normal(package)]
+        starts = (f"\n{package}/", f"\n{package}.")
+        for named_otherwise in (True, False):
+            names = (name for name in self.infos if (name not in self.entries) == named_otherwise)
+            if found := [name for name in names if any(start in self._records(name) for start in starts)]:
+                return found
+        return []
+
+    def _requirements(self, name: str) -> list[str]:
+        return [_normal(each) for each in REQUIREMENT.findall(_text(self.infos[name] / "METADATA"))]
+
+
+def _text(path: Path) -> str:
+    return "\n" + path.read_text("utf-8", "replace") if path.is_file() else ""
+
+
+@lru_cache(1)
+def _installed(stamps: tuple[tuple[str, object], ...]) -> Installed:
+    return Installed(tuple(folder for folder, stamp in stamps if stamp))
+
+
+class Packages:
+    def __init__(self) -> None:
+        self._loaded: dict[str, str] = {}
+
+    def digest(self, name: str) -> str:
+        if name in self._loaded:
+            return self._loaded[name]
+        others = (entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
+        digest = _installed(tuple((folder, stamp_of(folder)) for folder in (*others, *SITES))).digest(name)
+        if name in sys.modules:
+            # What is loaded stays in use, whatever is installed later.
+            self._loaded[name] = digest
+        return digest
+
+    def describe(self, name: str) -> str:
+        return f"the installed package {name}"

@@ -1,0 +1,216 @@
+"""Traces in SQLite, beside their blobs. Damage is a miss, and a cache that cannot be written is no error."""
+
+import contextlib
+import shutil
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nbgraph.resources.files import stamp_of
+from nbgraph.store.blobs import Blobs
+from nbgraph.store.database import NewerFormat, connect
+from nbgraph.store.home import make_private
+from nbgraph.store.trace import Trace, decode, encode
+from nbgraph.values.digests import digest_of
+
+SCHEMA = """
+create table if not exists traces (
+    key text, variant text, used real, seconds real, blobs text, record blob, primary key (key, variant)
+) without rowid;
+create table if not exists stamps (path text primary key, stamp text, digest text) without rowid
+"""
+DEFAULT_LIMIT = 10 * 10**9
+GRACE = 600
+"""Seconds for which a blob with no trace is spared: another kernel may be about to commit one."""
+FAULTS = (sqlite3.Error, OSError, NewerFormat)
+
+
+class Usage(NamedTuple):
+    folder: Path
+    traces: int
+    size: int
+    limit: int
+
+
+class Cache:
+    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+        self.folder = folder
+        self.blobs = Blobs(folder / "blobs")
+        self.limit: int | None = None
+        self._path = folder / "traces.db"
+        self._warn = warn
+        self._warned = False
+        self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None
+        self._used: list[tuple[float, str]] = []
+        self._room = 0
+        """Bytes that may be added before the size is measured again."""
+
+    @property
+    def _db(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = connect(self._path, SCHEMA, "off")
+            self._inode = self._path.stat().st_ino
+            make_private(self.blobs.folder)
+        return self._connection
+
+    def check(self) -> None:
+        """Notice if the cache was deleted since it was opened."""
+        if self._connection and (stamp_of(str(self._path)) or [None])[-1] != self._inode:
+            self._disconnect()
+
+    def find(self, key: str) -> Iterator[Trace]:
+        """Those stored under this key, the latest first."""
+        rows = self._query("select record from traces where key = ? order by used desc limit 64", key)
+        return (trace for (record,) in rows if (trace := decode(record)))
+
+    def note_use(self, key: str) -> None:
+        self._used.append((time.time(), key))
+
+    def put(self, key: str, trace: Trace, blobs: Mapping[str, Any]) -> bool:
+        """Whether the trace and its blobs are now stored."""
+        record = encode(trace)
+        size = len(record) + 200
+        try:
+            db = self._db
+            if blobs:
+                sizes = {name: memoryview(data).nbytes for name, data in blobs.items()}
+                if sum(sizes.values()) > self._limit():
+                    return False
+                size += sum(count for name, count in sizes.items() if not self.blobs.has(name))
+            if size > self._room:
+                self.prune(spare=size)
+            self._room -= size
+            if blobs:
+                make_private(self.blobs.folder)
+                self.blobs.put_all(blobs)
+            row = key, digest_of(sorted(trace.reads.items())), trace.made, trace.seconds, " ".join(trace.blobs)
+            db.execute("insert or replace into traces values (?, ?, ?, ?, ?, ?)", (*row, record))
+        except FAULTS as fault:
+            if self._is_damage(fault):
+                return self.put(key, trace, blobs)
+            if not self._warned:
+                self._warned = True
+                self._warn(f"results are not being saved to {self.folder}: {fault}")
+            return False
+        return True
+
+    def recall(self, path: str, stamp: str) -> str | None:
+        rows = self._query("select digest from stamps where path = ? and stamp = ?", repr(path), stamp)
+        return rows[0][0] if rows else None
+
+    def remember(self, path: str, stamp: str, digest: str) -> None:
+        self._query("insert or replace into stamps values (?, ?, ?)", repr(path), stamp, digest)
+
+    def usage(self) -> Usage:
+        count = self._query("select count(*) from traces")
+        size = self._database_size() + sum(found.st_size for _, found in self.blobs.listing())
+        return Usage(self.folder, count[0][0] if count else 0, size, self._limit(size))
+
+    def prune(self, spare: int = 0) -> None:
+        """Get under the limit with `spare` bytes left, dropping first what is big, old and cheap."""
+        files = dict(self.blobs.listing())
+        size = self._database_size() + sum(found.st_size for found in files.values())
+        limit = self._limit(size)
+        if size + spare > limit or not spare:
+            self.flush()
+            size = self._drop(files, size, limit * 0.9 - spare if size + spare > limit else limit)
+        # Other kernels add to the same cache, so look again well before it could be full.
+        self._room = max(spare, (limit - size) // 8)
+
+    def _drop(self, files: Mapping[str, Any], size: int, target: float) -> int:
+        now = time.time()
+        rows = self._query("select key, variant, used, seconds, blobs, length(record) from traces")
+        sizes = {name: found.st_size for name, found in files.items()}
+        holders = dict.fromkeys(sizes, 0)
+        for row in rows:
+            for name in row[4].split():
+                holders[name] = holders.get(name, 0) + 1
+        doomed = [name for name, found in files.items() if not holders[name] and now - found.st_ctime > GRACE]
+        size -= sum(sizes[name] for name in doomed)
+
+        def worth(row: tuple[Any, ...]) -> float:
+            bulk = row[5] + sum(sizes.get(name, 0) / holders[name] for name in row[4].split())
+            return float((row[3] + 0.001) / bulk / (max(now - row[2], 0) + 60))
+
+        dropped = []
+        for row in sorted(rows, key=worth) if size > target else ():
+            if size <= target:
+                break
+            dropped.append(row[:2])
+            size -= row[5] + 100
+            for name in row[4].split():
+                holders[name] -= 1
+                if not holders[name]:
+                    doomed.append(name)
+                    size -= sizes.get(name, 0)
+        if size > target:
+            doomed += [name for name in files if not holders[name] and not name.endswith(".part")]
+        self._batch("delete from traces where key = ? and variant = ?", dropped)
+        for name in doomed:
+            self.blobs.remove(name)
+        self._shrink()
+        return size
+
+    def clear(self) -> None:
+        self._query("delete from traces")
+        self._query("delete from stamps")
+        for name, _ in list(self.blobs.listing()):
+            self.blobs.remove(name)
+        self._shrink()
+
+    def flush(self, at_least: int = 1) -> None:
+        if len(self._used) >= at_least:
+            used, self._used = self._used, []
+            self._batch("update traces set used = ? where key = ?", used)
+
+    def close(self) -> None:
+        self.flush()
+        self._disconnect()
+
+    def _shrink(self) -> None:
+        with contextlib.suppress(*FAULTS):
+            self._db.executescript("pragma incremental_vacuum; pragma wal_checkpoint(truncate)")
+
+    def _database_size(self) -> int:
+        return sum(stamp[1] for suffix in ("", "-wal") if (stamp := stamp_of(f"{self._path}{suffix}")))
+
+    def _limit(self, size: int = 0) -> int:
+        if self.limit is not None:
+            return self.limit
+        folder = next(each for each in (self.folder, *self.folder.parents) if each.exists())
+        return min(DEFAULT_LIMIT, (shutil.disk_usage(folder).free + size) // 2)
+
+    def _query(self, sql: str, *parameters: object) -> list[Any]:
+        try:
+            return self._db.execute(sql, parameters).fetchall()
+        except FAULTS as fault:
+            self._is_damage(fault)
+            return []
+
+    def _batch(self, sql: str, rows: list[Any]) -> None:
+        with contextlib.suppress(*FAULTS), self._db as db:
+            db.execute("begin immediate")
+            db.executemany(sql, rows)
+
+    def _is_damage(self, fault: Exception) -> bool:
+        """If so, the database is gone, and the next use starts a new one."""
+        name = getattr(fault, "sqlite_errorname", "")
+        if not (name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or name == "SQLITE_ERROR"):
+            return False
+        self._disconnect()
+        try:
+            for suffix in ("-wal", "-shm"):
+                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+            self._path.unlink()
+        except OSError:
+            return False
+        return True
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            with contextlib.suppress(sqlite3.Error):
+                self._connection.close()
+        self._connection, self._room = None, 0

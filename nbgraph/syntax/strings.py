@@ -1,0 +1,42 @@
+"""Names and paths that hide in strings."""
+
+import re
+
+EVALUATORS = frozenset(
+    {"eval", "exec", "query", "evaluate", "dmatrix", "dmatrices", "model_matrix", "timeit", "table"}
+)
+"""Calls that look up every name in a string among the caller's variables."""
+
+WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
+SQL = re.compile(r"(?is)\bselect\b.*\bfrom\b|^\s*(?:from|describe|summarize|pivot|unpivot|copy|insert)\s")
+SQL_TABLE = re.compile(r"(?i)(?:\b(?:from|join|describe|summarize|(?:un)?pivot|copy)\s+|,\s*)\"?([^\W\d]\w*)")
+MARKED = re.compile(r"(?<![\w.])@([^\W\d]\w*)")
+QUOTED = re.compile(r"'([^'\n]+)'|\"([^\"\n]+)\"")
+PATH = re.compile(r"[^\n\0<>|]*[^\n\0<>|\s/.]\.[A-Za-z]\w{0,9}")
+LONGEST = 20_000
+
+
+def words(text: str) -> list[str]:
+    return WORD.findall(text)
+
+
+def names_in(text: str) -> list[str]:
+    """The variables that this would name as a query, a formula or SQL, if it looks like one."""
+    if not 1 < len(text) < LONGEST:
+        return []
+    if "~" in text and not text.startswith(("~/", "~\\")):
+        return words(text)
+    names = MARKED.findall(text) if "@" in text else []
+    return names + SQL_TABLE.findall(text) if SQL.search(text) else names
+
+
+def quoted(text: str) -> list[str]:
+    return [single or double for single, double in QUOTED.findall(text)]
+
+
+def paths_in(text: str) -> list[str]:
+    """What may be a file's name: the whole string, or a quoted part of SQL."""
+    if "." not in text or len(text) > LONGEST:
+        return []
+    candidates = quoted(text) if SQL.search(text) else [text]
+    return [path for path in candidates if len(path) < 1024 and PATH.fullmatch(path)]

@@ -1,0 +1,188 @@
+"""Functions, classes and modules: by name where they can be imported, and otherwise by what they hold."""
+
+import enum
+import gc
+import linecache
+import marshal
+import sys
+import types
+from functools import lru_cache
+from typing import Any
+
+from nbgraph.syntax.clues import Clues, clues_of
+from nbgraph.values import rebuild
+from nbgraph.values.walk import Walk, handles
+
+PLAIN_METACLASSES = {"builtins", "abc", "enum", "typing", "typing_extensions", "pydantic", "__main__"}
+"""Packages whose metaclasses leave all that they did in the class itself."""
+
+ESSENTIALS = ("__module__", "__slots__", "__orig_bases__", "__doc__")
+DERIVED = {"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__slots__"}
+POSITIONAL = {"__firstlineno__", "__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_serializer__"}
+"""Attributes that hold line numbers or addresses, and say nothing that the others do not."""
+FUNCTION_STATE = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
+
+
+def is_importable(obj: Any, walk: Walk) -> bool:
+    home = getattr(obj, "__module__", None)
+    if home == "__main__" or not isinstance(home, str):
+        return False
+    walk.modules.add(home)
+    found: Any = sys.modules.get(home)
+    for name in getattr(obj, "__qualname__", "").split("."):
+        found = getattr(found, name, None)
+    return found is obj
+
+
+@handles("builtins.module")
+def reduce_module(module: types.ModuleType, walk: Walk) -> Any:
+    name = getattr(module, "__name__", "")
+    if name not in sys.modules:
+        return walk.give_up(module)
+    walk.modules.add(name)
+    walk.named.add(id(module))
+    return rebuild.module, (name,)
+
+
+@handles("builtins.function")
+def reduce_function(function: types.FunctionType, walk: Walk) -> Any:
+    if is_importable(function, walk):
+        if walk.survey.is_local(function.__module__):
+            walk.clues.append(Clues(mentions=frozenset({function.__name__})))
+        return NotImplemented
+    scope, clues = function.__globals__, clues_of(function.__code__)
+    home: Any = scope.get("__name__")
+    if scope is walk.survey.namespace or scope is vars(sys.modules["__main__"]):
+        home = None
+        walk.clues.append(clues)
+    elif scope is getattr(sys.modules.get(home), "__dict__", None):
+        walk.modules.add(home)
+    else:
+        home = {name: scope[name] for name in sorted(clues.reads | {"__name__"}) if name in scope}
+    state = {name: getattr(function, name) for name in (*FUNCTION_STATE, "__annotations__", "__dict__")}
+    arguments = function.__code__, home, function.__closure__
+    return rebuild.function, arguments, state, None, None, rebuild.set_attributes
+
+
+@handles("builtins.code")
+def reduce_code(code: types.CodeType, walk: Walk) -> Any:
+    if walk.digesting():
+        return rebuild.code, (_meaning(code),)
+    entry: Any = linecache.cache.get(code.co_filename, ())
+    only_in_memory = len(entry) == 4 and entry[1] is None
+    # Version 2 has no back-references, whose use depends on reference counts.
+    return rebuild.code, (marshal.dumps(code, 2), "".join(entry[2]) if only_in_memory else "")
+
+
+@lru_cache(4096)
+def _meaning(code: types.CodeType) -> str:
+    """All that a code object does, and nothing about where it stands."""
+
+    def constant(value: Any) -> Any:
+        if isinstance(value, types.CodeType):
+            return [_meaning(value)]
+        return {"set": sorted(map(repr, value))} if isinstance(value, frozenset) else value
+
+    arity = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
+    names = code.co_name, code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
+    return repr((code.co_code, code.co_exceptiontable, arity, names, [*map(constant, code.co_consts)]))
+
+
+@handles("builtins.cell")
+def reduce_cell(cell: types.CellType, walk: Walk) -> Any:
+    try:
+        return rebuild.cell, (), {"cell_contents": cell.cell_contents}, None, None, rebuild.set_attributes
+    except ValueError:
+        return rebuild.cell, ()
+
+
+@handles("builtins.type")
+def reduce_class(cls: type, walk: Walk) -> Any:
+    if is_importable(cls, walk) or cls in (types.NoneType, types.EllipsisType, types.NotImplementedType):
+        return NotImplemented
+    if name := next((name for name, known in vars(types).items() if known is cls), None):
+        walk.named.add(id(cls))
+        return rebuild.module_attribute, ("types", name)
+    is_written_in_python = cls.__flags__ & (1 << 9) and not cls.__flags__ & (1 << 8)
+    if not is_written_in_python or type(cls).__module__.partition(".")[0] not in PLAIN_METACLASSES:
+        return walk.give_up(cls)
+    own = vars(cls)
+    essentials = {name: own[name] for name in ESSENTIALS if name in own} | {"__qualname__": cls.__qualname__}
+    state = {
+        name: value
+        # The interpreter decides where it puts special names.
+        for name, value in sorted(own.items(), key=lambda item: item[0] if item[0][:2] == "__" else "")
+        if name not in DERIVED
+        and not (isinstance(value, types.MemberDescriptorType) and value.__objclass__ is cls)
+        and (name != "__annotations__" or value)
+    }
+    if "__pydantic_setattr_handlers__" in state:
+        state["__pydantic_setattr_handlers__"] = {}
+    if not POSITIONAL.isdisjoint(state) and walk.digesting():
+        state = {name: value for name, value in state.items() if name not in POSITIONAL}
+    arguments = type(cls), cls.__name__, cls.__bases__, essentials
+    return rebuild.bare_class, arguments, state, None, None, rebuild.set_attributes
+
+
+@handles("pydantic.Decorator")
+def reduce_validator(decorator: Any, walk: Walk) -> Any:
+    if walk.digesting():
+        return rebuild.unrestorable, (decorator.cls_var_name, decorator.func, decorator.info)
+    return walk.standard(decorator)
+
+
+@handles("enum.Enum")
+def reduce_member(member: enum.Enum, walk: Walk) -> Any:
+    cls: Any = type(member)
+    if is_importable(cls, walk):
+        walk.named.add(id(member))
+        return walk.standard(member)
+    base = cls._member_type_
+    arguments = base.__getnewargs__(member) if hasattr(base, "__getnewargs__") else ()
+    made = cls, base, arguments, member._name_
+    return rebuild.member, made, dict(vars(member)), None, None, rebuild.set_attributes
+
+
+@handles("functools._lru_cache_wrapper")
+def reduce_memoised(wrapper: Any, walk: Walk) -> Any:
+    if is_importable(wrapper, walk):
+        return NotImplemented
+    # Filling the memo counts as a change, so that a rerun starts from an empty one.
+    remembered = 0 if walk.digesting() else wrapper.cache_info().currsize
+    return rebuild.memoised, (wrapper.__wrapped__, wrapper.cache_parameters(), remembered)
+
+
+@handles("builtins.staticmethod", "builtins.classmethod")
+def reduce_method_wrapper(wrapper: Any, walk: Walk) -> Any:
+    return type(wrapper), (wrapper.__func__,)
+
+
+@handles("builtins.method")
+def reduce_method(method: types.MethodType, walk: Walk) -> Any:
+    function = method.__func__
+    if isinstance(function, types.FunctionType) and function.__module__ == "__main__":
+        return types.MethodType, (function, method.__self__)
+    return walk.standard(method)
+
+
+@handles("builtins.property")
+def reduce_property(attribute: property, walk: Walk) -> Any:
+    arguments = attribute.fget, attribute.fset, attribute.fdel, attribute.__doc__
+    return type(attribute), arguments, getattr(attribute, "__dict__", None)
+
+
+@handles("typing.TypeVar")
+def reduce_type_variable(variable: Any, walk: Walk) -> Any:
+    keywords = {name: getattr(variable, f"__{name}__") for name in ("bound", "covariant", "contravariant")}
+    return rebuild.call, (type(variable), (variable.__name__, *variable.__constraints__), keywords)
+
+
+@handles("typing.NewType")
+def reduce_new_type(new_type: Any, walk: Walk) -> Any:
+    return type(new_type), (new_type.__name__, new_type.__supertype__), dict(vars(new_type))
+
+
+@handles("builtins.mappingproxy", "builtins.dict_keys", "builtins.dict_values", "builtins.dict_items")
+def reduce_view(view: Any, walk: Walk) -> Any:
+    kind = type(view).__name__.partition("_")[2] or "proxy"
+    return rebuild.view_of, (gc.get_referents(view)[0], kind)

@@ -1,0 +1,20 @@
+"""Digests: 128 bits of xxh3, as text."""
+
+import os
+
+from xxhash import xxh3_128_hexdigest
+
+ABSENT = ""
+"""The digest of a resource that is not there, or that is as it was before the notebook began."""
+
+digest_bytes = xxh3_128_hexdigest
+
+
+def digest_of(*parts: object) -> str:
+    """For builtin values whose `repr` says all there is to say."""
+    return digest_bytes(repr(parts).encode("utf-8", "surrogatepass"))
+
+
+def token() -> str:
+    """A digest that equals no other."""
+    return "~" + os.urandom(15).hex()

@@ -1,0 +1,79 @@
+"""Objects of the standard library that hold something besides data: files, locks, generators, paths."""
+
+import gc
+import io
+import os
+import sys
+from typing import Any
+
+from nbgraph.syntax.clues import Clues, clues_of
+from nbgraph.values import rebuild
+from nbgraph.values.walk import Walk, handles
+
+FACTS = ("name", "mode", "encoding", "filename")
+
+
+def spent(obj: Any) -> Any:
+    facts = {}
+    for name in FACTS:
+        try:
+            if isinstance(fact := getattr(obj, name), str):
+                facts[name] = fact
+        except Exception:
+            continue
+    text = repr(obj) if isinstance(obj, io.IOBase) else f"<{type(obj).__name__}>"
+    return rebuild.Spent, (text, facts)
+
+
+@handles("_io._IOBase")
+def reduce_file(file: Any, walk: Walk) -> Any:
+    for name in ("stdout", "stderr", "stdin"):
+        if file is getattr(sys, name):
+            walk.named.add(id(file))
+            return rebuild.module_attribute, ("sys", name)
+    if file.closed:
+        return spent(file)
+    if isinstance(file, io.StringIO | io.BytesIO):
+        return walk.standard(file)
+    return walk.give_up(file, outside=file.writable())
+
+
+@handles("_csv.writer", "_csv.Writer")
+def reduce_csv_writer(writer: Any, walk: Walk) -> Any:
+    files = [getattr(part, "__self__", None) for part in gc.get_referents(writer)]
+    if any(getattr(file, "closed", False) for file in files):
+        return spent(writer)
+    return walk.give_up(writer, outside=not any(isinstance(file, io.StringIO) for file in files))
+
+
+@handles("builtins.generator")
+def reduce_generator(generator: Any, walk: Walk) -> Any:
+    if generator.gi_frame is None:
+        return rebuild.exhausted, ()
+    if generator.gi_frame.f_globals is walk.survey.namespace:
+        walk.clues.append(clues_of(generator.gi_code))
+    return walk.give_up(generator)
+
+
+@handles("_thread.lock", "_thread.RLock")
+def reduce_lock(lock: Any, walk: Walk) -> Any:
+    if not repr(lock).startswith("<unlocked"):
+        return walk.give_up(lock)
+    return rebuild.lock, (type(lock).__name__ == "RLock",)
+
+
+@handles("weakref.finalize", "tempfile.TemporaryDirectory", "tempfile._TemporaryFileWrapper", "mmap.mmap")
+def reduce_finalized(obj: Any, walk: Walk) -> Any:
+    return walk.give_up(obj)
+
+
+@handles("weakref.WeakKeyDictionary", "weakref.WeakValueDictionary")
+def reduce_weak_mapping(mapping: Any, walk: Walk) -> Any:
+    return type(mapping), (), None, None, iter(mapping.items())
+
+
+@handles("pathlib.PurePath")
+def reduce_path(path: Any, walk: Walk) -> Any:
+    if path.suffix and len(walk.clues) < 1000:
+        walk.clues.append(Clues(paths=frozenset({os.fspath(path)})))
+    return walk.standard(path)

@@ -1,0 +1,123 @@
+"""pandas: frames are stored by column and digested without their block layout."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas._libs.internals import BlockPlacement
+from pandas.core.internals.blocks import new_block
+from pandas.core.internals.managers import BlockManager, SingleBlockManager
+
+from nbgraph.values.libraries.arrays import Detached
+from nbgraph.values.walk import Walk, handles
+
+LONG_COLUMN = 512 * 1024
+FEW_COLUMNS = 64
+"""Past this, a block for each column would make pandas warn of a fragmented frame."""
+BOOKKEEPING = {"_mgr", "_flags", "_item_cache", "_is_copy", "_cacher", "_cache"}
+
+
+class Apart:
+    """Pickles as its index or extension array, but is shared with nothing."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def frame(cls: Any, blocks: list[tuple[Any, Any]], axes: list[Any]) -> Any:
+    made = [new_block(values, BlockPlacement(np.asarray(at, np.intp)), ndim=2) for values, at in blocks]
+    return _around(cls, BlockManager(tuple(made), axes))
+
+
+def series(cls: Any, values: Any, index: Any) -> Any:
+    block = new_block(values, BlockPlacement(slice(0, len(index))), ndim=1)
+    return _around(cls, SingleBlockManager(block, index))
+
+
+def _around(cls: Any, manager: Any) -> Any:
+    table = cls.__new__(cls)
+    pd.core.generic.NDFrame.__init__(table, manager)
+    return table
+
+
+def set_state(table: Any, state: tuple[dict[str, Any], bool]) -> None:
+    vars(table).update(state[0])
+    table.flags.allows_duplicate_labels = state[1]
+
+
+def _apart(value: Any) -> Any:
+    """Frames that share memory under copy-on-write must not come back sharing it unawares."""
+    kind = type(value)
+    if kind is np.ndarray:
+        return Detached(value)
+    if kind in (tuple, list):
+        return kind(map(_apart, value))
+    if kind is dict:
+        return {key: {} if key == "_cache" else _apart(item) for key, item in value.items()}
+    return Apart(value) if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray) else value
+
+
+@handles("pandas.Index", "pandas.CategoricalDtype")
+def reduce_inside(value: Any, walk: Walk) -> Any:
+    reduction = _reduce_extension(value, walk)
+    return (reduction[0], *map(_apart, reduction[1:3]), *reduction[3:])
+
+
+@handles("nbgraph.Apart")
+def reduce_apart(apart: Apart, walk: Walk) -> Any:
+    maker, arguments, *rest = reduce_inside(apart.value, walk)
+    # Pickle insists that `__newobj__` makes an object of the class that it was given.
+    return (new if maker.__name__ == "__newobj__" else maker, arguments, *rest)
+
+
+def new(cls: Any, *arguments: Any) -> Any:
+    return cls.__new__(cls, *arguments)
+
+
+@handles("pandas.ExtensionArray", "pandas.ExtensionDtype")
+def _reduce_extension(value: Any, walk: Walk) -> Any:
+    chunks = getattr(value, "_pa_array", None)
+    if chunks is not None and len(chunks) < 2000 and pd.api.types.is_string_dtype(value.dtype):
+        if walk.digesting():
+            return list, ((value.dtype, chunks.to_pylist()),)
+    elif chunks is not None and chunks.num_chunks == 1 and chunks.get_total_buffer_size() < 1.1 * chunks.nbytes:
+        # pandas would copy the column, to cut off what a slice hides.
+        return new, (type(value),), {**vars(value), "_pa_array": chunks.chunk(0), "_cache": {}}
+    reduction = walk.standard(value)
+    if len(reduction) > 2 and isinstance(reduction[2], dict) and "_cache" in reduction[2]:
+        return (*reduction[:2], {**reduction[2], "_cache": {}}, *reduction[3:])
+    return reduction
+
+
+@handles("pandas.DataFrame", "pandas.Series")
+def reduce_frame(table: Any, walk: Walk) -> Any:
+    manager, cls = table._mgr, type(table)
+    copies_on_write = int(pd.__version__.partition(".")[0]) > 2 or pd.options.mode.copy_on_write is True
+    wrap = _apart if copies_on_write else lambda values: values
+    own = {k: v for k, v in vars(table).items() if k not in BOOKKEEPING and (k[0] == "_" or not hasattr(cls, k))}
+    state = own, table.flags.allows_duplicate_labels
+    if table.ndim == 1:
+        return series, (cls, wrap(manager.blocks[0].values), manager.axes[0]), state, None, None, set_state
+    digesting, blocks = walk.digesting(), []
+    for block in manager.blocks:
+        values, places = block.values, block.mgr_locs.as_array.tolist()
+        if values.ndim == 2 and table.shape[1] <= FEW_COLUMNS and _splits(values, digesting, copies_on_write):
+            blocks += [(_apart(values[row : row + 1]), [place]) for row, place in enumerate(places)]
+        else:
+            blocks.append((wrap(values), places))
+    blocks.sort(key=lambda block: block[1][:1])
+    return frame, (cls, blocks, list(manager.axes)), state, None, None, set_state
+
+
+def _splits(values: Any, digesting: bool, copies_on_write: bool) -> bool:
+    if values.nbytes < LONG_COLUMN * len(values):
+        return digesting and copies_on_write
+    return copies_on_write and getattr(values, "_ndarray", values)[:1].flags.c_contiguous
+
+
+@handles("pandas.BaseGroupBy", "pandas.BaseGrouper", "pandas.Grouping")
+def reduce_grouping(grouping: Any, walk: Walk) -> Any:
+    """Without what reading it has cached."""
+    return new, (type(grouping),), {k: v for k, v in vars(grouping).items() if k != "_cache"}

@@ -1,0 +1,109 @@
+"""The functions that stored pickles call. Their names are part of the store's format."""
+
+import abc
+import enum
+import functools
+import importlib
+import linecache
+import marshal
+import threading
+import types
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+namespace: ContextVar[dict[str, Any]] = ContextVar("namespace")
+"""The globals that restored notebook functions get."""
+
+
+class Spent:
+    """Stands in for something that was closed before it was stored."""
+
+    closed = True
+
+    def __init__(self, text: str, facts: dict[str, Any]) -> None:
+        self.__dict__.update(facts, _text=text)
+
+    def __repr__(self) -> str:
+        return str(self._text)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise ValueError(f"I/O operation on closed {self._text}")
+
+    def close(self) -> None:
+        pass
+
+
+def unrestorable(*_: object) -> NoReturn:
+    raise ValueError("this value can only be recomputed")
+
+
+def module(name: str) -> types.ModuleType:
+    return importlib.import_module(name)
+
+
+def module_attribute(name: str, attribute: str) -> Any:
+    return getattr(module(name), attribute)
+
+
+def code(marshalled: bytes, source: str) -> types.CodeType:
+    loaded: types.CodeType = marshal.loads(marshalled)
+    if source:
+        entry = (len(source), None, source.splitlines(keepends=True), loaded.co_filename)
+        linecache.cache.setdefault(loaded.co_filename, entry)
+    return loaded
+
+
+def function(body: types.CodeType, home: str | dict[str, Any] | None, closure: Any) -> types.FunctionType:
+    scope = namespace.get() if home is None else vars(module(home)) if isinstance(home, str) else home
+    return types.FunctionType(body, scope, closure=closure)
+
+
+def cell() -> types.CellType:
+    return types.CellType()
+
+
+def set_attributes(target: Any, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        (type if isinstance(target, type) else object).__setattr__(target, name, value)  # type: ignore[arg-type]
+
+
+def bare_class(meta: type, name: str, bases: tuple[type, ...], essentials: dict[str, Any]) -> type:
+    """A class with no attributes yet, made without the notebook's hooks: what they did is stored too."""
+    ancestors = {each for base in bases for each in base.__mro__ if each.__module__ == "__main__"}
+    hooks = {each: vars(each)["__init_subclass__"] for each in ancestors if "__init_subclass__" in vars(each)}
+    for each in hooks:
+        type.__delattr__(each, "__init_subclass__")
+    try:
+        maker = abc.ABCMeta if issubclass(meta, abc.ABCMeta) else type
+        return maker.__new__(meta, name, bases, dict(essentials))  # type: ignore[type-var,no-any-return]
+    finally:
+        for each, hook in hooks.items():
+            type.__setattr__(each, "__init_subclass__", hook)
+
+
+def member(cls: type[enum.Enum], base: Any, arguments: tuple[Any, ...], name: str) -> Any:
+    made = base.__new__(cls, *arguments)
+    made._name_ = name
+    return made
+
+
+def memoised(wrapped: Any, parameters: dict[str, Any], _remembered: int = 0) -> Any:
+    return functools.lru_cache(**parameters)(wrapped)
+
+
+def lock(reentrant: bool) -> Any:
+    return threading.RLock() if reentrant else threading.Lock()
+
+
+def view_of(mapping: Any, kind: str) -> Any:
+    return types.MappingProxyType(mapping) if kind == "proxy" else getattr(mapping, kind)()
+
+
+def call(maker: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    return maker(*arguments, **keywords)
+
+
+def exhausted() -> Any:
+    return (item for item in ())

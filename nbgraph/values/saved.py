@@ -1,0 +1,40 @@
+"""A value as it is stored."""
+
+from typing import NamedTuple
+
+from nbgraph.syntax.clues import NO_CLUES, Clues
+
+Piece = bytes | str
+"""Bytes, inline; or the digest under which they are kept as a blob."""
+
+INLINE = 64 * 1024
+
+
+class Saved(NamedTuple):
+    digest: str
+    stream: Piece | None = None
+    """The pickle. With none, the value can only be recomputed."""
+    type: str = ""
+    size: int = 0
+    frozen: bool = True
+    """Whether nothing in it can change."""
+    shape: str = ""
+    buffers: tuple[str, ...] = ()
+    links: tuple[tuple[str, bool], ...] = ()
+    """The names whose objects it holds, each with whether the same node wrote it rather than read it."""
+    table: bytes | None = None
+    """Where each part is after loading: triples of ordinal, link (-1 for none) and index there."""
+    clues: Clues = NO_CLUES
+    modules: tuple[str, ...] = ()
+    opaque: str = ""
+    """The type of what cannot be digested, if anything."""
+    outside: bool = False
+    """Whether it holds something in the outside world, and so is never rewound."""
+    has_widgets: bool = False
+
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        return (self.stream, *self.buffers) if isinstance(self.stream, str) else self.buffers
+
+    def without_contents(self) -> "Saved":
+        return self._replace(stream=None, buffers=(), table=None, clues=self.clues._replace(paths=frozenset()))

@@ -1,0 +1,182 @@
+"""Turning the objects that a cell wrote into versions."""
+
+import pickle
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from nbgraph.syntax.clues import NO_CLUES, clues_of_text, join
+from nbgraph.values.digests import digest_bytes, digest_of, token
+from nbgraph.values.handles import spent
+from nbgraph.values.passes import ATOMS, CanonicalPass, Pass
+from nbgraph.values.saved import INLINE, Piece, Saved
+from nbgraph.values.sharing import Sharing
+from nbgraph.values.version import Version, changeable
+from nbgraph.values.views import find_views
+from nbgraph.values.walk import Survey, TooBig, Walk
+
+LARGEST_SET = 8 * 2**20
+"""Past `INLINE` bytes of pickle, only a value with a set in it is worth a canonical digest."""
+
+
+def seal(
+    values: Mapping[str, Any],
+    inputs: Iterable[Version],
+    survey: Survey,
+    lineage: str = "",
+    closed: Collection[str] = (),
+    limit: float = float("inf"),
+) -> dict[str, Version]:
+    """Versions of these values, linked to the inputs and to each other. Owners come before their dependents.
+
+    `lineage` stands for the files that a lazy value will read. A `closed` name may get a stand-in.
+    """
+    sealed: dict[str, Version] = {}
+    drafts = []
+    for name, value in values.items():
+        if type(value) in ATOMS and (type(value) not in (str, bytes) or len(value) < INLINE // 4):
+            sealed[name] = _atom(name, value)
+        else:
+            drafts.append(Draft(name, value, Walk(survey, limit)))
+    if not drafts:
+        return sealed
+    targets = [(version, False) for version in inputs if version.is_live and not version.saved.frozen]
+    inside = find_views([a for draft in drafts for a in draft.walk.arrays], [])[0] if len(drafts) > 1 else {}
+    # What is held comes before what holds it, and a base before its views.
+    drafts.sort(key=lambda d: (any(id(a) in inside for a in d.walk.arrays), d.first.sink.size, d.name))
+    for draft in drafts:
+        sealed[draft.name] = version = draft.finish(targets, lineage, draft.name in closed)
+        if not version.saved.frozen:
+            targets.append((version, True))
+    return sealed
+
+
+def _atom(name: str, value: Any) -> Version:
+    stream = pickle.dumps(value, 5)
+    saved = Saved(digest_bytes(stream), stream, type(value).__name__, len(stream))
+    if type(value) is str:
+        saved = saved._replace(clues=clues_of_text(value), shape=str(len(value)))
+    return Version(name, saved, (), value)
+
+
+class Draft:
+    """One value on its way to being a version."""
+
+    def __init__(self, name: str, value: Any, walk: Walk) -> None:
+        self.name, self.value, self.walk = name, value, walk
+        self.first = Pass(walk, keep=True)
+        try:
+            self.fingerprint: str | None = self.first.run(value)
+        except TooBig:
+            raise
+        except Exception:
+            self.fingerprint = None
+            walk.give_up(value)
+        self._objects: dict[int, tuple[int, Any]] | None = None
+
+    @property
+    def objects(self) -> dict[int, tuple[int, Any]]:
+        if self._objects is None:
+            self._objects = self.first.objects()
+            for obj in self.walk.opaque:
+                self._objects.setdefault(id(obj), (len(self._objects), obj))
+        return self._objects
+
+    def finish(self, targets: list[tuple[Version, bool]], lineage: str, closed: bool) -> Version:
+        walk = self.walk
+        is_small = self.first.sink.written < INLINE
+        digest, parts = self._digest(is_small)
+        if parts is None and (targets or walk.opaque or len(walk.arrays) > 1):
+            parts = self._raw_parts()
+        sharing = Sharing(walk, parts or {}, targets)
+        stored = sharing.store(self.value) if sharing.is_needed and self.fingerprint else self.first
+        table = None
+        if digest or stored is not self.first:
+            table = sharing.table(self.objects if stored is self.first else stored.objects())
+        digest = digest or self.fingerprint or ""
+        if sharing.description or walk.lazy:
+            digest = digest_of(digest, sharing.description, lineage if walk.lazy else "")
+        memory: dict[str, Any] = {}
+        stream: Piece | None = None
+        if not (walk.opaque or walk.widgets or sharing.entangled):
+            memory, stream = dict(stored.sink.buffers), b"".join(stored.sink.chunks or ())
+        elif closed and walk.opaque:
+            maker, arguments = spent(self.value)
+            stream = pickle.dumps(maker(*arguments))
+        if isinstance(stream, bytes) and len(stream) >= INLINE:
+            memory[name := digest_bytes(stream)], stream = stream, name
+        saved = Saved(
+            token() if walk.opaque else digest,
+            stream,
+            type(self.value).__name__,
+            self.first.sink.size,
+            frozen=parts == {} and not walk.opaque,
+            shape=_shape(self.value),
+            buffers=tuple(name for name, _ in stored.sink.buffers) if memory else (),
+            links=tuple((version.key, is_sibling) for version, is_sibling in sharing.links),
+            table=None if walk.opaque else table,
+            clues=join([*walk.clues, *self._text_clues()]) if is_small else join(walk.clues),
+            modules=tuple(sorted(home for home in walk.modules if _is_library(home))),
+            opaque=type(walk.opaque[0]).__name__ if walk.opaque else "",
+            outside=walk.outside or (bool(walk.opaque) and any(v.saved.outside for v, _ in sharing.links)),
+            has_widgets=bool(walk.widgets),
+        )
+        version = Version(self.name, saved, tuple(link for link, _ in sharing.links), self.value)
+        version.memory, version.borrowed = memory or None, bool(saved.buffers)
+        version.fingerprint, version.roots = self.fingerprint, frozenset(walk.roots)
+        version.is_quick = is_small and saved.size < 16 * INLINE
+        version.widgets, version.lasting = walk.widgets or None, saved.outside
+        if parts is None:
+            first = self.first
+            first.sink.chunks, first.sink.buffers, first.reducer_override = None, [], repr
+            version.set_parts(lambda: changeable(first.objects().values()))
+        else:
+            version.set_parts(sharing.parts.copy)
+        return version
+
+    def _raw_parts(self) -> dict[int, Any]:
+        parts = changeable(self.objects.values())
+        for identity in self.walk.named & self.objects.keys():
+            parts.pop(self.objects[identity][0], None)
+        return parts
+
+    def _digest(self, is_small: bool) -> tuple[str | None, dict[int, Any] | None]:
+        """The canonical digest and its parts, where that is worth a second pass."""
+        if self.fingerprint is None or self.walk.opaque or not (is_small or self._holds_a_set()):
+            return None, None
+        candidates = {id(obj): obj for obj in self._raw_parts().values()}
+        canonical = CanonicalPass(self.walk, candidates, 8 * max(INLINE, self.first.sink.written))
+        self.walk.canonical = True
+        try:
+            digest = canonical.run(self.value)
+        except Exception:
+            return None, None
+        finally:
+            self.walk.canonical = False
+        return digest, {ordinal: candidates[identity] for identity, ordinal in canonical.ordinals.items()}
+
+    def _holds_a_set(self) -> bool:
+        if self.first.sink.written > LARGEST_SET or "matplotlib.figure" in self.walk.modules:
+            return False
+        opcodes = (pickle.EMPTY_SET + pickle.MEMOIZE + pickle.MARK, pickle.FROZENSET + pickle.MEMOIZE)
+        return any(opcode in chunk for chunk in self.first.sink.chunks or () for opcode in opcodes)
+
+    def _text_clues(self) -> list[Any]:
+        """Queries and paths among a few settings."""
+        if len(self.objects) > 256 or any(home.startswith("pandas") for home in self.walk.modules):
+            return [NO_CLUES]
+        return [clues_of_text(obj) for _, obj in self.objects.values() if type(obj) is str]
+
+
+def _is_library(home: object) -> bool:
+    return isinstance(home, str) and home not in ("builtins", "__main__") and not home.startswith("nbgraph.")
+
+
+def _shape(value: Any) -> str:
+    if type(value) in (list, tuple, dict, set, frozenset, str, bytes):
+        return str(len(value))
+    shape = getattr(value, "shape", None) if hasattr(type(value), "shape") and _is_table(value) else None
+    return "×".join(map(str, shape)) if isinstance(shape, tuple) else ""
+
+
+def _is_table(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] in ("numpy", "pandas", "polars", "pyarrow", "scipy", "torch")

@@ -1,0 +1,90 @@
+"""What a new value has in common with the values around it."""
+
+import gc
+import sys
+import types
+from array import array
+from collections.abc import Collection
+from typing import Any
+
+from nbgraph.values.passes import LinkedPass, Pass
+from nbgraph.values.version import Version
+from nbgraph.values.views import find_views
+from nbgraph.values.walk import Walk
+
+
+class Sharing:
+    def __init__(self, walk: Walk, parts: dict[int, Any], targets: list[tuple[Version, bool]]) -> None:
+        self.walk, self.parts = walk, dict(parts)
+        self.links: list[tuple[Version, bool]] = []
+        self.description: list[object] = []
+        self.foreign: dict[int, tuple[int, int]] = {}
+        self.views: dict[int, Any] = {}
+        self.entangled: list[Any] = []
+        self._ordinals = dict(zip(map(id, parts.values()), parts, strict=True))
+        if not parts:
+            return
+        # The smallest holder of a part is its owner.
+        self._targets = sorted(targets, key=lambda target: (target[0].saved.size, len(target[0].links)))
+        self._claim(self._ordinals.keys())
+        if own := [a for a in walk.arrays if id(a) in self._ordinals and id(a) not in self.foreign]:
+            ndarray = sys.modules["numpy"].ndarray
+            looks = any(a.base is not None for a in own)
+            others = {
+                id(part): part
+                for version, _ in (self._targets if looks else ())
+                for part in version.parts.values()
+                if type(part) is ndarray and part.nbytes
+            }
+            self.views, self.entangled = find_views(own, list(others.values()))
+            self._claim({id(reduction[1][0]) for reduction in self.views.values()} | set(map(id, self.entangled)))
+        if walk.opaque or walk.widgets:
+            self._claim(_held_by([*walk.opaque, *walk.widgets]))
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self.foreign or self.views) and not self.walk.opaque
+
+    def _claim(self, identities: Collection[int]) -> None:
+        for target in self._targets:
+            ordinals = target[0].ordinals
+            if found := (ordinals.keys() & identities) - self.foreign.keys():
+                if target not in self.links:
+                    self.links.append(target)
+                index = self.links.index(target)
+                self.foreign.update({identity: (index, ordinals[identity]) for identity in found})
+
+    def store(self, value: Any) -> Pass:
+        linked = LinkedPass(self.walk, self.foreign, self.views)
+        linked.run(value)
+        for identity, (index, ordinal) in linked.referred.items():
+            if identity not in self._ordinals:
+                # The base of a view: a reader of this value may take a view of it in turn.
+                self._ordinals[identity] = -1 - len(self.description)
+                self.parts[self._ordinals[identity]] = self.links[index][0].parts[ordinal]
+            self.description.append((self._ordinals[identity], self.links[index][0].key, ordinal))
+        views = [(self._ordinals[i], self._ordinals.get(id(r[1][0])), r[1][1:]) for i, r in self.views.items()]
+        self.description += sorted(views, key=lambda view: view[0])
+        return linked
+
+    def table(self, objects: dict[int, tuple[int, Any]]) -> bytes:
+        """Where each part will be, given the objects of the pickle that is stored."""
+        cells = array("q")
+        for ordinal, part in list(self.parts.items()):
+            if id(part) in self.foreign:
+                cells.extend((ordinal, *self.foreign[id(part)]))
+            elif id(part) in objects:
+                cells.extend((ordinal, -1, objects[id(part)][0]))
+            else:
+                del self.parts[ordinal]
+        return cells.tobytes()
+
+
+def _held_by(hidden: list[Any]) -> set[int]:
+    """What opaque objects refer to, as far as the garbage collector can tell."""
+    found: set[int] = set()
+    for _ in range(3):
+        held = [obj for obj in gc.get_referents(*hidden) if not isinstance(obj, types.ModuleType | type)]
+        hidden = [obj for obj in held if not (type(obj) is dict and "__builtins__" in obj)][:10_000]
+        found.update(map(id, hidden))
+    return found

@@ -1,0 +1,216 @@
+"""One writer's version of a resource: its stored form, and the live object while there is one.
+
+A version's *parts* are the objects in it that can change, each with an ordinal that its digest fixes.
+It *links* to the versions whose parts it holds, and is live only while they are.
+"""
+
+import io
+import mmap
+import pickle
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+from weakref import WeakSet
+
+from nbgraph.graph.graph import reach
+from nbgraph.values import rebuild
+from nbgraph.values.digests import ABSENT
+from nbgraph.values.passes import Pass, can_change, no_collection
+from nbgraph.values.saved import INLINE, Piece, Saved
+from nbgraph.values.walk import Survey, Walk, place_of
+
+MISSING: Any = object()
+DELETED = Saved(ABSENT)
+Blobs = Callable[[str], Any]
+"""Gives a blob as a writable buffer of the caller's own. Raises if it is missing or damaged."""
+
+
+class BlobMap(mmap.mmap):
+    """A copy-on-write mapping of a blob, as opposed to a mapping of a user's file."""
+
+
+class Lost(Exception):
+    """This version is not live and cannot be restored: its writer has to run again."""
+
+    def __init__(self, version: "Version") -> None:
+        self.version = version
+
+
+class Version:
+    # Most versions are scalars and never set these, so the class holds their defaults.
+    writer: Any = None
+    memory: dict[str, Any] | None = None
+    """Blobs that are not in the store."""
+    borrowed = False
+    """Whether `memory` is the live object's own, and would change with it."""
+    lasting = False
+    """Whether it stays live whatever happens to it, since it can be neither restored nor made again."""
+    fingerprint: str | None = None
+    is_quick = True
+    roots: frozenset[int] = frozenset()
+    widgets: list[Any] | None = None
+    dependents: "WeakSet[Version] | None" = None
+    _find_parts: Callable[[], dict[int, Any]] | None = None
+    _parts: dict[int, Any] | None = None
+    _ordinals: dict[int, int] | None = None
+    _present: set[int] | None = None
+    _loaded: dict[tuple[int, int], tuple[str, object]] | None = None
+
+    def __init__(self, key: str, saved: Saved, links: tuple["Version", ...] = (), value: Any = MISSING) -> None:
+        self.key = key
+        self.saved = saved
+        self.digest = saved.digest
+        self.links = links
+        self.value = value
+        for link in links:
+            if link.dependents is None:
+                link.dependents = WeakSet()
+            link.dependents.add(self)
+
+    def __repr__(self) -> str:
+        return f"<{self.key} {self.digest[:6]}>"
+
+    @property
+    def is_live(self) -> bool:
+        return self.value is not MISSING
+
+    def owners(self) -> Iterator["Version"]:
+        """This version, and all whose parts it holds."""
+        return reach([self], lambda version: version.links)
+
+    @property
+    def parts(self) -> dict[int, Any]:
+        """By ordinal. Found on first use, since a value may have millions."""
+        if self._parts is None:
+            self._parts = self._find_parts() if self._find_parts else {}
+            self._find_parts = None
+        return self._parts
+
+    @property
+    def ordinals(self) -> dict[int, int]:
+        """By the identity of the part."""
+        if self._ordinals is None:
+            self._ordinals = dict(zip(map(id, self.parts.values()), self.parts, strict=True))
+        return self._ordinals
+
+    def set_parts(self, find: Callable[[], dict[int, Any]]) -> None:
+        self._find_parts, self._parts, self._ordinals, self._present = find, None, None, None
+
+    def load(self, blobs: Blobs, namespace: dict[str, Any]) -> Any:
+        pending = [self]
+        while pending:
+            if waiting := [link for link in pending[-1].links if not link.is_live and not pending[-1].is_live]:
+                pending += waiting
+            elif not (version := pending.pop()).is_live:
+                version._unpickle(blobs, namespace)
+        return self.value
+
+    def _unpickle(self, blobs: Blobs, namespace: dict[str, Any]) -> None:
+        saved, memory = self.saved, self.memory or {}
+        if saved.stream is None:
+            raise Lost(self)
+
+        def fetch(piece: Piece) -> Any:
+            if isinstance(piece, bytes):
+                return piece
+            return bytearray(memory[piece]) if piece in memory else blobs(piece)
+
+        previous = rebuild.namespace.set(namespace)
+        try:
+            stream, buffers = fetch(saved.stream), [fetch(digest) for digest in saved.buffers]
+            if saved.frozen and not self.links:
+                self.value = pickle.loads(stream, buffers=buffers)
+                return
+            reader = _Reader(io.BytesIO(stream), buffers=buffers)
+            reader.links = self.links
+            with no_collection():
+                self.value = reader.load()
+        except Exception as error:
+            self.saved = saved._replace(stream=None)
+            raise Lost(self) from error
+        finally:
+            rebuild.namespace.reset(previous)
+        self.set_parts(lambda: reader.parts(saved.table))
+        self.is_quick = len(stream) < INLINE and saved.size < 16 * INLINE
+        places = zip(map(place_of, buffers), saved.buffers, buffers, strict=True)
+        self._loaded = {place: (digest, buffer) for place, digest, buffer in places if place}
+
+    def watch(self, survey: Survey) -> bool:
+        """Note how the live object stands before code gets it. False if it has changed unseen."""
+        if self.saved.frozen or (self.fingerprint is not None and not self.is_quick):
+            return True
+        if self._loaded:
+            survey = Survey(survey.namespace, survey.is_local)
+            survey.hashes, self._loaded = self._loaded, None
+        was = self.fingerprint
+        self.fingerprint, self._present = self._look(survey, self.is_quick)
+        return was is None or was == self.fingerprint or bool(self.saved.opaque)
+
+    def has_changed(self, survey: Survey) -> bool:
+        """Since `watch`. An equal copy in place of a part counts, since it ends what the part shared."""
+        if self.saved.frozen or self.fingerprint is None or not self.is_live:
+            return False
+        fingerprint, present = self._look(survey, self._present is not None)
+        return fingerprint != self.fingerprint or (self._present is not None and present != self._present)
+
+    def _look(self, survey: Survey, at_parts: bool) -> tuple[str, set[int] | None]:
+        look = Pass(walk := Walk(survey))
+        try:
+            fingerprint = look.run(self.value)
+        except Exception as error:
+            return type(error).__name__, None
+        self.roots = frozenset(walk.roots)
+        return fingerprint, look.objects().keys() & self.ordinals.keys() if at_parts else None
+
+    def pin(self) -> None:
+        """Take a copy of what was borrowed, before something can change it."""
+        if self.borrowed and self.memory:
+            self.memory = {digest: bytes(buffer) for digest, buffer in self.memory.items()}
+        self.borrowed = False
+
+    def release(self) -> None:
+        """Let go of the live object, because it has changed or is no longer needed."""
+        if self.lasting:
+            self.fingerprint = None
+            return
+        if self.borrowed and self.memory:
+            self.saved, self.memory = self.saved._replace(stream=None), None
+        self.value, self.fingerprint, self._loaded = MISSING, None, None
+        self.set_parts(dict)
+
+    def copy(self, links: tuple["Version", ...]) -> "Version":
+        """The same stored value, not live, holding the parts of other versions."""
+        self.pin()
+        twin = Version(self.key, self.saved, links)
+        twin.memory, twin.writer = self.memory, self.writer
+        return twin
+
+
+def with_dependents(versions: Iterable[Version]) -> list[Version]:
+    return list(reach(versions, lambda version: version.dependents or ()))
+
+
+class _Reader(pickle.Unpickler):
+    links: tuple[Version, ...]
+
+    def persistent_load(self, reference: tuple[int, int]) -> Any:
+        return self.links[reference[0]].parts[reference[1]]
+
+    def parts(self, table: bytes | None) -> dict[int, Any]:
+        with no_collection():
+            memo: dict[int, Any] = self.memo.copy()
+        if table is None:
+            return changeable(memo.items())
+        cells = iter(array("q", table))
+        return {
+            ordinal: (memo if link < 0 else self.links[link].parts)[index]
+            for ordinal, link, index in zip(cells, cells, cells, strict=True)
+        }
+
+
+def changeable(numbered: Iterable[tuple[int, Any]]) -> dict[int, Any]:
+    return {
+        number: obj
+        for number, obj in numbered
+        if (cls := type(obj)) is dict or (cls is not str and can_change(cls))  # type: ignore[arg-type]
+    }

@@ -1,0 +1,182 @@
+"""One look at a value: how each object in it is reduced, and what turns up on the way."""
+
+import copyreg
+import importlib
+import pickle
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from nbgraph.syntax.clues import Clues
+from nbgraph.values import rebuild
+from nbgraph.values.digests import digest_bytes
+
+Handler = Callable[[Any, "Walk"], Any]
+"""Gives an object's reduction, or `NotImplemented` to pickle it by name."""
+
+LIBRARIES = {
+    "PIL": "pillow",
+    "dask": "lazy",
+    "duckdb": "databases",
+    "_duckdb": "databases",
+    "ipywidgets": "widgets",
+    "matplotlib": "figures",
+    "networkx": "networks",
+    "numpy": "arrays",
+    "pandas": "frames",
+    "polars": "lazy",
+    "pyarrow": "lazy",
+    "sqlite3": "databases",
+    "torch": "tensors",
+    "tqdm": "progress",
+    "xarray": "lazy",
+}
+"""The module in `libraries/` to load when an object of a package is first met."""
+
+_handlers: dict[str, Handler] = {}
+_constants: dict[str, tuple[int, dict[int, str]]] = {}
+
+
+def handles(*names: str) -> Callable[[Handler], Handler]:
+    """Register a handler for classes and their subclasses, each named as `package.Class`."""
+
+    def register(handler: Handler) -> Handler:
+        _handlers.update(dict.fromkeys(names, handler))
+        return handler
+
+    return register
+
+
+@lru_cache(2048)
+def _handler_for(cls: type) -> Handler | None:
+    for base in cls.__mro__:
+        package = str(base.__module__).partition(".")[0]
+        if package in LIBRARIES:
+            importlib.import_module(f"nbgraph.values.libraries.{LIBRARIES[package]}")
+        if handler := _handlers.get(f"{package}.{base.__name__}"):
+            return handler
+    return None
+
+
+class Survey:
+    """What all walks share while nothing changes, so that no memory is hashed twice."""
+
+    def __init__(self, namespace: dict[str, Any], is_local: Callable[[str], bool] = lambda _: False) -> None:
+        self.namespace = namespace
+        self.is_local = is_local
+        self.hashes: dict[tuple[int, int], tuple[str, object]] = {}
+
+    def digest(self, buffer: memoryview) -> str:
+        if (place := place_of(buffer)) is None:
+            return digest_bytes(buffer)
+        if place not in self.hashes:
+            # The buffer is kept, so that its address is not given to another.
+            self.hashes[place] = digest_bytes(buffer), buffer
+        return self.hashes[place][0]
+
+
+def place_of(buffer: Any) -> tuple[int, int] | None:
+    if (numpy := sys.modules.get("numpy")) is None:
+        return None
+    array = numpy.frombuffer(buffer, "u1")
+    return array.__array_interface__["data"][0], array.size
+
+
+class TooBig(Exception):
+    """A walk that was meant to be quick would not be."""
+
+
+class Walk:
+    def __init__(self, survey: Survey, limit: float = float("inf")) -> None:
+        self.survey = survey
+        self.limit = limit
+        self.canonical = False
+        """Set while digesting, when what does not matter to a reader must be left out."""
+        self.named: set[int] = set()
+        self.modules: set[str] = set()
+        self.clues: list[Clues] = []
+        self.arrays: list[Any] = []
+        self.roots: set[int] = set()
+        """The memory behind its arrays, by the identity of its owner."""
+        self.opaque: list[Any] = []
+        self.widgets: list[Any] = []
+        self.outside = False
+        self.lazy = False
+        self._reduced: dict[int, tuple[Any, Any]] = {}
+        self._as_stored: dict[int, tuple[Any, Any]] = {}
+        self._varies = False
+
+    def reduce(self, obj: Any) -> Any:
+        """Remembered, so that every pass over the value meets the same temporary objects."""
+        known = self._reduced.get(id(obj)) or self._as_stored.get(-1 if self.canonical else id(obj))
+        if known:
+            reduction = known[1]
+        else:
+            self._varies = False
+            reduction = self._reduce(obj)
+            if reduction is NotImplemented:
+                self.named.add(id(obj))
+            elif 3 < len(reduction) < 6 and any(items is not None for items in reduction[3:]):
+                reduction = (*reduction[:3], *(None if each is None else list(each) for each in reduction[3:]))
+            if not (self._varies and self.canonical):
+                (self._as_stored if self._varies else self._reduced)[id(obj)] = obj, reduction
+        if reduction is NotImplemented or len(reduction) < 4 or len(reduction) > 5:
+            return reduction
+        return (*reduction[:3], *(None if items is None else iter(items) for items in reduction[3:]))
+
+    def digesting(self) -> bool:
+        """For handlers whose answer differs between storing and digesting."""
+        self._varies = True
+        return self.canonical
+
+    def give_up(self, obj: Any, outside: bool = False) -> Any:
+        self.opaque.append(obj)
+        self.outside |= outside
+        return rebuild.unrestorable, ()
+
+    def standard(self, obj: Any) -> Any:
+        """What `pickle` would do."""
+        custom = copyreg.dispatch_table.get(type(obj))
+        try:
+            return custom(obj) if custom else obj.__reduce_ex__(5)
+        except (RecursionError, TooBig):
+            raise
+        except Exception:
+            return self.give_up(obj, _is_connection(obj))
+
+    def _reduce(self, obj: Any) -> Any:
+        cls = type(obj)
+        home = cls.__module__
+        self.modules.add(home)
+        if handler := _handler_for(cls):
+            return handler(obj, self)
+        if name := self._constant(obj, home):
+            self.named.add(id(obj))
+            return rebuild.module_attribute, (home, name)
+        if hasattr(cls, "__del__") or _is_connection(obj):
+            return self.give_up(obj, _is_connection(obj))
+        reduction = self.standard(obj)
+        if not isinstance(reduction, str):
+            return reduction
+        home = pickle.whichmodule(obj, reduction)
+        self.modules.add(home)
+        self.clues.append(Clues(mentions=frozenset({f"{home}.{reduction}"})))
+        return self.give_up(obj) if home == "__main__" else NotImplemented
+
+    def _constant(self, obj: Any, home: str) -> str | None:
+        """The name of an object that its library keeps as a global: a copy would be another thing."""
+        if home in ("builtins", "__main__") or (module := sys.modules.get(home)) is None:
+            return None
+        scope = vars(module)
+        if _constants.get(home, (-1,))[0] != len(scope):
+            names = {} if self.survey.is_local(home) else {id(v): k for k, v in list(scope.items())}
+            _constants[home] = len(scope), names
+        name = _constants[home][1].get(id(obj))
+        return name if name and scope.get(name) is obj else None
+
+
+def _is_connection(obj: Any) -> bool:
+    cls = type(obj)
+    pairs = (("cursor", "commit"), ("execute", "fetchone"), ("recv", "send"), ("poll", "kill"))
+    return cls.__module__ != "__main__" and any(hasattr(cls, a) and hasattr(cls, b) for a, b in pairs)
