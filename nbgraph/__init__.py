@@ -1,1 +1,78 @@
-"""Notebook cells as an incremental, cached graph."""
+"""Notebook cells as an incremental, cached graph. In a notebook, start with `%load_ext nbgraph`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import os
+    from collections.abc import Mapping, Sequence
+
+    import pandas as pd
+
+    from nbgraph.runtime.session import Session
+
+__all__ = ["operation_key", "run", "status", "value"]
+
+
+def status() -> pd.DataFrame:
+    """Each node's `state`, `reason`, `seconds`, `size` and `attempts`, in notebook order."""
+    from nbgraph.runtime import commands, report
+    from nbgraph.views import tables
+
+    commands.refresh(_session())
+    return tables.status(report.Report(_session()).picture())
+
+
+def value(node: str, name: str) -> Any:
+    """A copy of `name` as that node left it."""
+    from nbgraph.runtime import commands
+
+    return commands.value(_session(), node, name)
+
+
+def run(
+    path: str | os.PathLike[str],
+    targets: str | Sequence[str] = (),
+    params: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+) -> Mapping[str, Any]:
+    """Run another notebook incrementally, and return its names. Inside a node it is a subgraph."""
+    from pathlib import Path
+
+    from nbgraph.executors.shell import current_shell
+    from nbgraph.runtime import subgraph
+
+    names = [targets] if isinstance(targets, str) else targets or ()
+    return subgraph.run(current_shell(True), Path(path), names, params or {}, jobs)
+
+
+def operation_key() -> str:
+    """Inside an `--effect` node, the key to hand to the outside service."""
+    from nbgraph.errors import NBGraphError
+    from nbgraph.executors import attempt
+
+    if (key := attempt.operation_key.get()) is None:
+        raise NBGraphError("There is an operation key only while an --effect node runs.")
+    return key
+
+
+def _session() -> Session:
+    from nbgraph.errors import NBGraphError
+    from nbgraph.runtime.session import ACTIVE
+
+    if not ACTIVE:
+        raise NBGraphError("There is no graph yet. Run `%load_ext nbgraph` first.")
+    return ACTIVE[-1]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    from nbgraph.ipython import extension
+
+    extension.load(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    from nbgraph.ipython import extension
+
+    extension.unload(shell)

@@ -47,6 +47,10 @@ class TypeMismatch(NBGraphError):
     """A value or a port that breaks a `--typed` annotation."""
 
 
+class OutputMismatch(TypeMismatch):
+    """A `--typed` output that breaks its annotation, which shows only once the body has run."""
+
+
 class NodeBlocked(NBGraphError):
     """A node that was asked for and could not run."""
 

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from nbgraph.resources import secrets
@@ -66,6 +68,15 @@ class Environment:
     @staticmethod
     def digest(value: str | None) -> str:
         return ABSENT if value is None else digest_of("env", value)
+
+    @contextmanager
+    def inherited(self) -> Iterator[None]:
+        """Take the variables as they now are for the base."""
+        base, self._base = self._base, dict(self._data)
+        try:
+            yield
+        finally:
+            self._base = base
 
     def before_import(self) -> None:
         self._before_import = dict(self._data)

@@ -3,6 +3,8 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -79,6 +81,18 @@ class SearchPath(SharedList):
 
     def items(self) -> list[Any]:
         return sys.path
+
+    @contextmanager
+    def including(self, folder: str) -> Iterator[None]:
+        """A kernel finds modules beside its notebook."""
+        theirs = self._theirs
+        self._theirs = [folder, *theirs]
+        self.reset("")
+        try:
+            yield
+        finally:
+            self._theirs = theirs
+            self.reset("")
 
 
 class WarningFilters(SharedList):

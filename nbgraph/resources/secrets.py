@@ -11,7 +11,6 @@ SECRET_NAME = re.compile(
 )
 PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
-_texts: set[str] = set()
 _forms: set[bytes] = set()
 _seen_forms: set[bytes] = set()
 """The forms of those that a cell has had in hand. Only these are looked for in large buffers."""
@@ -25,7 +24,6 @@ def add(text: str, *, seen: bool = True) -> None:
     # Base64 spells it in three ways, by where it starts; the ends mix with what is around it.
     shifted = (base64.b64encode(b"\0" * shift + raw)[4 if shift else 0 : -4] for shift in range(3))
     forms.update(form for form in shifted if len(form) >= 8)
-    _texts.add(text)
     _forms.update(forms)
     _seen_forms.update(forms if seen else ())
 
@@ -37,9 +35,16 @@ def add_variable(name: str, value: str | None, *, seen: bool) -> None:
         add(value, seen=seen)
 
 
+def known() -> bool:
+    return bool(_forms)
+
+
+def are_in_hand() -> bool:
+    """Whether a cell has had any."""
+    return bool(_seen_forms)
+
+
 def are_in(data: Iterable[Any]) -> bool:
-    if not _forms:
-        return False
     for buffer in data:
         view = memoryview(buffer)
         forms = _forms if view.nbytes < 2**20 else _seen_forms
@@ -49,9 +54,3 @@ def are_in(data: Iterable[Any]) -> bool:
             if any(form in chunk for form in forms):
                 return True
     return False
-
-
-def redact(text: str) -> str:
-    for secret in _texts:
-        text = text.replace(secret, "[secret]")
-    return "[secret]" if are_in([text.encode("utf-8", "replace")]) else text

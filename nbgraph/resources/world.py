@@ -1,9 +1,12 @@
 """Everything outside the namespace, behind one object for each process."""
 
 import importlib._bootstrap as bootstrap
+import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -52,7 +55,9 @@ class World:
         self.module_data = ModuleData(self.modules)
         self.environment = Environment(patches)
         self.generators = Generators(patches)
+        self._directory = WorkingDirectory()
         path, filters = SearchPath(), WarningFilters()
+        self._search_path = path
         self._absorbing = self.environment, path, filters
         self.checked: dict[str, Checked] = {
             "file": files.contents,
@@ -64,7 +69,7 @@ class World:
             "package": Packages(),
         }
         self.versioned: dict[str, Versioned] = {
-            "cwd": WorkingDirectory(),
+            "cwd": self._directory,
             "path": path,
             "env": self.environment,
             "warnings": filters,
@@ -112,9 +117,14 @@ class World:
                 found.update({f"{kind}:{name}": value for name, value in altered.items()})
         return found
 
+    @property
+    def known(self) -> dict[str, Any]:
+        """The snapshot as of the end of the last cell."""
+        return self.snapshot() if self._known is None else self._known
+
     def install(self, wanted: dict[str, Any]) -> dict[str, Any]:
         """Make this the state, with all else at its default. Returns the snapshot that results."""
-        known = self.snapshot() if self._known is None else self._known
+        known = self.known
         if not known and not wanted:
             return known
         changes = [key for key in wanted if key not in known or known[key] != wanted[key]]
@@ -127,6 +137,23 @@ class World:
             kind, _, name = key.partition(":")
             self.versioned[kind].put(name, wanted[key])
         return self.snapshot() if changes or resets else known
+
+    @contextmanager
+    def started_in(self, folder: str) -> Iterator[None]:
+        """As if a new kernel had started there. The environment is inherited; all else is put back afterwards."""
+        state, was = self.snapshot(), self._directory.default
+        self._directory.default = folder
+        os.chdir(folder)
+        try:
+            with self.environment.inherited():
+                self.snapshot()
+                self.install({})
+                with self._search_path.including(folder):
+                    yield
+        finally:
+            self._directory.default = was
+            self.snapshot()
+            self.install(state)
 
     def forget_edited_modules(self) -> set[str]:
         if edited := self.modules.forget_edited(self._digest_now):

@@ -188,8 +188,8 @@ class Scheduler:
             commands.append(m.Alarm(task.name, entry.attempt, pause))
             return
         commands.append(m.GiveUp(task.name))
-        self._end(entry, "dropped", commands)
-        if task.stops_run:
+        self._end(entry, "done" if task.on_error == "skip" else "dropped", commands)
+        if task.on_error == "stop":
             self.stopped = True
             while self._resting:
                 name = self._resting.pop()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(slots=True)
@@ -16,8 +17,8 @@ class Task:
     retries: int = 0
     backoff: float = 1
     timeout: float | None = None
-    stops_run: bool = True
-    """Whether nothing more starts once this task has failed."""
+    on_error: Literal["stop", "continue", "skip"] = "stop"
+    """Once it has failed: start nothing more; block only its descendants; or go on as if it had not."""
 
 
 @dataclass(slots=True)

@@ -82,7 +82,12 @@ class Blobs:
             found = os.fstat(file.fileno())
             buffer: Any
             if found.st_size >= WORTH_MAPPING and len(_maps) < MOST_MAPS:
-                _maps.add(buffer := BlobMap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+                buffer = BlobMap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+                buffer.path, buffer.stamp = (
+                    self.path(digest),
+                    (found.st_ino, found.st_size, found.st_mtime_ns),
+                )
+                _maps.add(buffer)
             else:
                 file.readinto(buffer := bytearray(found.st_size))
         is_vouched = int(found.st_mtime) == _mark(digest)
@@ -94,6 +99,24 @@ class Blobs:
                 with contextlib.suppress(OSError):
                     os.utime(self.path(digest), (time.time(), _mark(digest)))
         return buffer
+
+    def damaged_while_mapped(self) -> set[str]:
+        """Blobs that were altered in place. What was restored from them changes too, or cannot be read at all."""
+        damaged = set()
+        for mapping in list(_maps):
+            with contextlib.suppress(OSError):
+                found = os.stat(mapping.path)
+                digest = os.path.basename(mapping.path)
+                stamp = found.st_ino, found.st_size, found.st_mtime_ns
+                if (
+                    stamp[0] == mapping.stamp[0]
+                    and stamp != mapping.stamp
+                    and int(found.st_mtime) != _mark(digest)
+                ):
+                    damaged.add(digest)
+        for digest in damaged:
+            self.remove(digest)
+        return damaged
 
     def remove(self, name: str) -> None:
         self._unlink(self.path(name))

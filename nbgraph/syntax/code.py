@@ -15,11 +15,22 @@ Transform = Callable[[str], str]
 
 
 class Code:
-    def __init__(self, source: str, transform: Transform = str, python: str | None = None) -> None:
-        """`transform` turns IPython's syntax into Python; `python` is its result, where that is known."""
+    def __init__(
+        self,
+        source: str,
+        transform: Transform = str,
+        header: str = "",
+        edit: Callable[[ast.Module], ast.Module] | None = None,
+    ) -> None:
+        """`transform` turns IPython's syntax into Python. `header` is what stands above the body in its cell."""
         self.source = source
-        self.python = transform(source) if python is None else python
+        commented = "".join(f"# {line}\n" for line in header.splitlines())
+        blank = source[: len(source) - len(source.lstrip())].count("\n")
+        self.python = commented + "\n" * blank + transform(source).lstrip("\r\n")
         self.tree = ast.parse(self.python, "<cell>")
+        self.quiet = ";" in source and self._ends_in_semicolon()
+        if edit:
+            self.tree = edit(self.tree)
         flow = Flow(lambda text: ast.parse(transform(text)))
         flow.each(self.tree.body)
         self.clues = flow.clues
@@ -31,7 +42,6 @@ class Code:
         self.awaits = flow.awaits
         self.binds_anything = flow.binds_anything
         self._statements = flow.statements
-        self.quiet = ";" in source and self._ends_in_semicolon()
         self.compiled: Any = None
 
     @cached_property

@@ -91,17 +91,19 @@ NEEDS = {
 }
 
 
-def split_cell(source: str) -> tuple[str, str] | None:
-    """The line after `%%node` and the body, if this is a node's cell. Comments may stand above it."""
+def split_cell(source: str) -> tuple[str, str, str] | None:
+    """All above the body, the words after `%%node`, and the body, if this is a node's cell."""
     match = HEADER.match(source)
-    return (match[2].strip(), source[match.end() :]) if match else None
+    return (match[0], match[2].strip(), source[match.end() :]) if match else None
 
 
 def parse_line(line: str) -> Options:
     names, given = read_flags(split(line), FLAGS)
     node = f"Node `{names[0]}`" if names else "This node"
     if len(names) > 1:
-        raise BadOption(f"{node} has a stray word, `{names[1]}`. Quote an expression; list deps after --deps.")
+        raise BadOption(
+            f"{node} has a stray word, `{names[1]}`. Quote an expression; list deps after --deps."
+        )
     if names and not NAME.fullmatch(names[0]):
         raise BadOption(f"`{names[0]}` cannot name a node. Use letters, digits, `_`, `-` and `.`.")
     if len(given) > 1 or "deps" not in given:

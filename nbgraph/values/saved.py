@@ -31,10 +31,14 @@ class Saved(NamedTuple):
     outside: bool = False
     """Whether it holds something in the outside world, and so is never rewound."""
     has_widgets: bool = False
+    origin: str = ""
+    """For what is opaque, a digest of how it was first made, which is the same in every kernel."""
 
     @property
     def blobs(self) -> tuple[str, ...]:
         return (self.stream, *self.buffers) if isinstance(self.stream, str) else self.buffers
 
     def without_contents(self) -> "Saved":
-        return self._replace(stream=None, buffers=(), table=None, clues=self.clues._replace(paths=frozenset()))
+        return self._replace(
+            stream=None, buffers=(), table=None, clues=self.clues._replace(paths=frozenset())
+        )

@@ -1,7 +1,7 @@
 """Turning the objects that a cell wrote into versions."""
 
 import pickle
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from nbgraph.syntax.clues import NO_CLUES, clues_of_text, join
@@ -22,7 +22,7 @@ def seal(
     values: Mapping[str, Any],
     inputs: Iterable[Version],
     survey: Survey,
-    lineage: str = "",
+    lineage: Callable[[], str] = str,
     closed: Collection[str] = (),
     limit: float = float("inf"),
 ) -> dict[str, Version]:
@@ -81,7 +81,9 @@ class Draft:
                 self._objects.setdefault(id(obj), (len(self._objects), obj))
         return self._objects
 
-    def finish(self, targets: list[tuple[Version, bool]], lineage: str, closed: bool) -> Version:
+    def finish(
+        self, targets: list[tuple[Version, bool]], lineage: Callable[[], str], closed: bool
+    ) -> Version:
         walk = self.walk
         is_small = self.first.sink.written < INLINE
         digest, parts = self._digest(is_small)
@@ -94,7 +96,7 @@ class Draft:
             table = sharing.table(self.objects if stored is self.first else stored.objects())
         digest = digest or self.fingerprint or ""
         if sharing.description or walk.lazy:
-            digest = digest_of(digest, sharing.description, lineage if walk.lazy else "")
+            digest = digest_of(digest, sharing.description, lineage() if walk.lazy else "")
         memory: dict[str, Any] = {}
         stream: Piece | None = None
         if not (walk.opaque or walk.widgets or sharing.entangled):
@@ -103,7 +105,8 @@ class Draft:
             maker, arguments = spent(self.value)
             stream = pickle.dumps(maker(*arguments))
         if isinstance(stream, bytes) and len(stream) >= INLINE:
-            memory[name := digest_bytes(stream)], stream = stream, name
+            blob = digest_bytes(stream)
+            memory[blob], stream = stream, blob
         saved = Saved(
             token() if walk.opaque else digest,
             stream,
@@ -122,7 +125,8 @@ class Draft:
         )
         version = Version(self.name, saved, tuple(link for link, _ in sharing.links), self.value)
         version.memory, version.borrowed = memory or None, bool(saved.buffers)
-        version.fingerprint, version.roots = self.fingerprint, frozenset(walk.roots)
+        version.fingerprint = self.fingerprint
+        version.note_roots(walk.roots)
         version.is_quick = is_small and saved.size < 16 * INLINE
         version.widgets, version.lasting = walk.widgets or None, saved.outside
         if parts is None:
@@ -179,4 +183,11 @@ def _shape(value: Any) -> str:
 
 
 def _is_table(value: Any) -> bool:
-    return type(value).__module__.partition(".")[0] in ("numpy", "pandas", "polars", "pyarrow", "scipy", "torch")
+    return type(value).__module__.partition(".")[0] in (
+        "numpy",
+        "pandas",
+        "polars",
+        "pyarrow",
+        "scipy",
+        "torch",
+    )

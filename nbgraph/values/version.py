@@ -7,6 +7,7 @@ It *links* to the versions whose parts it holds, and is live only while they are
 import io
 import mmap
 import pickle
+import threading
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -27,6 +28,9 @@ Blobs = Callable[[str], Any]
 
 class BlobMap(mmap.mmap):
     """A copy-on-write mapping of a blob, as opposed to a mapping of a user's file."""
+
+    path: str
+    stamp: tuple[int, int, int]
 
 
 class Lost(Exception):
@@ -56,7 +60,9 @@ class Version:
     _present: set[int] | None = None
     _loaded: dict[tuple[int, int], tuple[str, object]] | None = None
 
-    def __init__(self, key: str, saved: Saved, links: tuple["Version", ...] = (), value: Any = MISSING) -> None:
+    def __init__(
+        self, key: str, saved: Saved, links: tuple["Version", ...] = (), value: Any = MISSING
+    ) -> None:
         self.key = key
         self.saved = saved
         self.digest = saved.digest
@@ -99,7 +105,9 @@ class Version:
     def load(self, blobs: Blobs, namespace: dict[str, Any]) -> Any:
         pending = [self]
         while pending:
-            if waiting := [link for link in pending[-1].links if not link.is_live and not pending[-1].is_live]:
+            if waiting := [
+                link for link in pending[-1].links if not link.is_live and not pending[-1].is_live
+            ]:
                 pending += waiting
             elif not (version := pending.pop()).is_live:
                 version._unpickle(blobs, namespace)
@@ -159,8 +167,21 @@ class Version:
             fingerprint = look.run(self.value)
         except Exception as error:
             return type(error).__name__, None
-        self.roots = frozenset(walk.roots)
+        self.note_roots(walk.roots)
         return fingerprint, look.objects().keys() & self.ordinals.keys() if at_parts else None
+
+    def note_roots(self, roots: set[int]) -> None:
+        if roots:
+            self.roots = frozenset(roots)
+            with _registry_lock:
+                _with_roots.add(self)
+
+    def neighbours(self) -> list["Version"]:
+        """The live versions that use some of the same memory, whether or not they are linked."""
+        with _registry_lock:
+            return [
+                other for other in _with_roots if other.is_live and not self.roots.isdisjoint(other.roots)
+            ]
 
     def pin(self) -> None:
         """Take a copy of what was borrowed, before something can change it."""
@@ -184,6 +205,10 @@ class Version:
         twin = Version(self.key, self.saved, links)
         twin.memory, twin.writer = self.memory, self.writer
         return twin
+
+
+_with_roots: WeakSet[Version] = WeakSet()
+_registry_lock = threading.Lock()
 
 
 def with_dependents(versions: Iterable[Version]) -> list[Version]:

@@ -24,6 +24,9 @@ def with_children(widgets: Iterable[Any]) -> Iterator[Any]:
 
 
 def traits(widget: Any) -> dict[str, Any]:
+    """Nothing, for a widget that only shows what code tells it to."""
+    if type(widget).__name__.endswith(("Progress", "HTML", "HTMLMath", "Label", "Output", "Image")):
+        return {}
     names = {name for name in widget.keys if name[0] != "_"} | {"value", "options"}
     values = {name: getattr(widget, name) for name in sorted(names - LOOKS) if widget.has_trait(name)}
     return {name: value for name, value in values.items() if not isinstance(value, Widget)}

@@ -1,0 +1,332 @@
+"""One attempt at a job: put its inputs in place, run it, and check afterwards what it did."""
+
+import asyncio
+import pickle
+import sys
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from nbgraph.errors import BadOption, NBGraphError, NodeTimeout
+from nbgraph.executors import body, capture, typed
+from nbgraph.executors.footprint import Footprint
+from nbgraph.executors.interrupts import Interrupts, TimeUp, time_limit
+from nbgraph.executors.job import Job, Outcome, Result
+from nbgraph.executors.namespace import OF_THE_SHELL, Namespace, is_tracked
+from nbgraph.executors.variables import Variables
+from nbgraph.resources import widgets
+from nbgraph.resources.world import World
+from nbgraph.store.trace import Output, Trace
+from nbgraph.values import changes
+from nbgraph.values.digests import digest_of, token
+from nbgraph.values.version import MISSING, Blobs, Version, with_dependents
+from nbgraph.values.walk import Survey
+
+operation_key: ContextVar[str | None] = ContextVar("operation_key", default=None)
+
+
+@dataclass
+class Site:
+    """Where attempts run."""
+
+    namespace: Namespace
+    world: World
+    blobs: Blobs
+    shell: Callable[[bool], Any]
+    """IPython's shell. A worker has none until it is asked with True."""
+    owns_state: bool = True
+    """False on a thread, which must take the process's global state as it finds it."""
+    is_written_below: Callable[[str], bool] | None = None
+
+    def survey(self) -> Survey:
+        return Survey(self.namespace.values, self.world.is_local)
+
+    def state_of(self, versions: dict[str, Version]) -> dict[str, Any]:
+        values = self.namespace.values
+        return {
+            key: each.load(self.blobs, values)
+            for key, each in versions.items()
+            if not key.startswith("setup:")
+        }
+
+    def outdate(self, versions: list[Version]) -> None:
+        self.namespace.dirty.update(version.key for version in versions)
+
+
+def timed_out(name: str, seconds: float) -> NodeTimeout:
+    return NodeTimeout(f"`{name}` was stopped after {seconds:.3g} s. Raise --timeout, or add --retry.")
+
+
+class Attempt:
+    def __init__(self, job: Job, site: Site, echo: capture.Echo | None = None, is_own: bool = False) -> None:
+        """Puts the inputs in place. Raises `Lost` if one cannot be restored.
+
+        `is_own` says that the node's own cell is running, so that its value becomes `_` and `Out[n]`.
+        """
+        self._is_own = is_own
+        self.job, self.site = job, site
+        self.recording = capture.Recording(echo)
+        namespace, survey = site.namespace, site.survey()
+        self._variables = Variables(job.inputs, job.visible, survey)
+        self._footprint = Footprint(job, site.world, survey)
+        self._state = site.world.install(site.state_of(job.state)) if site.owns_state else site.world.known
+        site.outdate(changes.make_ready(self._variables.inputs, site.blobs, survey))
+        survey.hashes.clear()
+        for version in with_dependents(
+            changes.owners(v for v in self._variables.inputs if not v.saved.frozen)
+        ):
+            version.pin()
+        for name, version in job.inputs.items():
+            namespace.put(name, version.value if version else MISSING)
+        # With these out of the way, whichever is there afterwards was assigned, even to the same object.
+        self._binds = [*job.code.binds, *job.clues.stores]
+        for name in list(namespace.known) if job.code.binds_anything else self._binds:
+            if name not in job.inputs and is_tracked(name):
+                namespace.put(name, MISSING)
+
+    async def run(
+        self, timeout: float | None = None, interrupts: Interrupts | None = None, can_await: bool = False
+    ) -> Outcome:
+        job, site, footprint = self.job, self.site, self._footprint
+        interrupts = interrupts or Interrupts()
+
+        async def wait(coroutine: Coroutine[Any, Any, Any]) -> Any:
+            if not can_await:
+                return await body.wait_on_own_loop(coroutine)
+            interrupts.awaiting = True
+            try:
+                return await _within(timeout, coroutine)
+            finally:
+                interrupts.awaiting = False
+
+        shell, size = site.shell(False), len(site.namespace.values)
+        error: BaseException | None = None
+        key = operation_key.set(job.operation_key)
+        try:
+            chunks = body.compile_body(job.code, shell)
+            if job.options.typed:
+                typed.check_values(job.code.shape.ports[0], site.namespace.values, job.name, self._source_of)
+        except (SyntaxError, NBGraphError) as refusal:
+            chunks, error = [], refusal
+        limited = timeout is not None and not (can_await and job.code.awaits)
+        capture.begin(self.recording, shell)
+        footprint.begin(self._state, time.time_ns())
+        began = time.perf_counter()
+        try:
+            with time_limit(timeout or 0) if limited else nullcontext(), self._as_users(shell):
+                interrupts.allowed = True
+                error = error or await body.run_chunks(chunks, site.namespace.values, self._show, wait)
+                if site.owns_state:
+                    body.flush_figures(site.shell(False))
+        except (KeyboardInterrupt, TimeUp) as late:
+            error = late
+        finally:
+            interrupts.allowed = False
+            seconds = time.perf_counter() - began
+            footprint.end()
+            capture.end(self.recording)
+            operation_key.reset(key)
+        if isinstance(error, TimeUp):
+            error = timed_out(job.name, timeout or seconds)
+        try:
+            return self._conclude(error, self._take_bound(size, error is None), seconds)
+        except BaseException:
+            site.outdate(changes.release(each for each in self._variables.inputs if not each.saved.frozen))
+            raise
+        finally:
+            self._variables.survey.hashes.clear()
+
+    def _as_users(self, shell: Any) -> Any:
+        """Magics act on the shell's namespace, so a subgraph's must be that for the time being."""
+        if not self.job.code.magics or shell is None or shell.user_ns is self.site.namespace.values:
+            return nullcontext()
+        return as_user_namespace(shell, self.site.namespace.values)
+
+    def _source_of(self, name: str) -> str:
+        version = self.job.inputs.get(name)
+        return getattr(version and version.writer, "name", "an earlier step")
+
+    def _show(self, value: Any) -> None:
+        shell = self.site.shell(True)
+        data, metadata = shell.display_formatter.format(value)
+        if self._is_own and shell.user_ns is self.site.namespace.values:
+            shell.displayhook.update_user_ns(value)
+            shell.displayhook.fill_exec_result(value)
+        self._footprint.modules.add(type(value).__module__)
+        if data:
+            self.recording.add_rich("execute_result", data, metadata)
+
+    def _take_bound(self, size: int, succeeded: bool) -> dict[str, Any]:
+        namespace, code = self.site.namespace, self.job.code
+        if code.binds_anything or "*" in self.job.clues.mentions:
+            bound = namespace.take_changes()
+        else:
+            # A name that nobody foresaw is new, and so among the last.
+            newest = namespace.newest(len(namespace.values) - size + len(self._binds))
+            bound = namespace.take_changes([*self._binds, *newest])
+        for name in code.surely_binds if succeeded else ():
+            if name not in bound and is_tracked(name):
+                bound[name] = namespace.values.get(name, MISSING)
+        return bound
+
+    def _conclude(self, error: BaseException | None, bound: dict[str, Any], seconds: float) -> Outcome:
+        job, site, footprint, variables = self.job, self.site, self._footprint, self._variables
+        seen, outputs = footprint.seen, self.recording.outputs()
+        footprint.take_files(site.is_written_below)
+        footprint.take_state()
+        for name in seen.names - job.inputs.keys() - bound.keys():
+            self._read_late(name)
+        variables.find_changes()
+        error = error or self._refusal(bound)
+        if error:
+            variables.undo()
+            site.outdate(variables.released)
+            footprint.take_libraries((), False)
+            leftovers = {name: value for name, value in bound.items() if value is not MISSING}
+            return Outcome(variables.reads | footprint.reads, outputs, error=error, leftovers=leftovers)
+        lineage = partial(variables.lineage, job.code, footprint.reads)
+        try:
+            versions = variables.write(
+                bound, site.blobs, lineage, job.options.out, closed=job.code.with_names
+            )
+        finally:
+            site.outdate(variables.released)
+        footprint.take_unseen(site.namespace.values, bool(outputs or variables.changed))
+        footprint.take_libraries(versions.values(), bool(outputs))
+        self._judge_opaque(versions)
+        if job.options.keep is not None:
+            variables.read_by_origin(versions, only_outside=True)
+        outputs = self._judge_widgets(outputs) if "ipywidgets" in sys.modules else outputs
+        reads = variables.reads | footprint.reads
+        if "*" in job.clues.mentions:
+            reads["names:"] = digest_of(
+                *sorted(name for name, each in job.inputs.items() if each and each.digest)
+            )
+        if any(OF_THE_SHELL.fullmatch(name) and name[-2:] != "__" for name in job.code.clues.reads):
+            seen.volatile = seen.volatile or "uses IPython's history"
+        if _has_open_figures():
+            footprint.once = "leaves a figure open"
+        versions |= footprint.writes
+        trace = Trace(
+            reads,
+            {key: version.saved for key, version in versions.items()},
+            pickle.dumps(outputs, 5) if outputs else b"",
+            seconds,
+            time.time(),
+            job.code.imports,
+            seen.volatile,
+            seen.harm,
+            footprint.once,
+        )
+        return Outcome(reads, outputs, Result(trace, versions, outputs), inner=seen.inner)
+
+    def _refusal(self, bound: dict[str, Any]) -> NBGraphError | None:
+        job, values = self.job, self.site.namespace.values
+        for name in job.options.out or ():
+            if name not in bound and name not in job.code.binds and not job.inputs.get(name):
+                return BadOption(f"`{job.name}` has --out {name}, but does not define `{name}`.")
+            if name not in bound and job.inputs.get(name):
+                bound[name] = values.get(name, MISSING)
+        try:
+            if job.options.typed:
+                typed.check_values(job.code.shape.ports[1], values, job.name)
+        except NBGraphError as mismatch:
+            return mismatch
+        return None
+
+    def _read_late(self, name: str) -> None:
+        """A name that the code only came up with as it ran. It may have found the wrong version."""
+        version, found = self.job.visible(name), self.site.namespace.known.get(name, MISSING)
+        is_right = found is (version.value if version else MISSING) and (version is None or version.is_live)
+        self._variables.reads[name] = (version.digest if version else "") if is_right else token()
+
+    def _judge_opaque(self, versions: dict[str, Version]) -> None:
+        seen = self._footprint.seen
+        reached_outside = seen.harm.startswith("uses")
+        for version in versions.values():
+            saved = version.saved
+            if saved.opaque and saved.stream is None and (saved.outside or reached_outside):
+                version.saved, version.lasting = saved._replace(outside=True), True
+                self._footprint.forget_held_files()
+        for version in self._variables.inputs:
+            if version.saved.opaque:
+                seen.volatile = (
+                    seen.volatile or f"uses `{version.key}`, a {version.saved.opaque} that cannot be checked"
+                )
+            if version.saved.outside:
+                seen.harm = seen.harm or f"uses `{version.key}`, which reaches outside"
+
+    def _judge_widgets(self, outputs: list[Output]) -> list[Output]:
+        kept = []
+        shows_widgets = False
+        for output in outputs:
+            data = output.get("data", {})
+            if widgets.VIEW in data and _is_progress_bar(data):
+                output = {**output, "data": {"text/plain": _final_progress(data)}}
+            shows_widgets |= widgets.VIEW in output.get("data", ())
+            kept.append(output)
+        shape = self.job.code.shape
+        handled = {*shape.changes, *(root for root, _ in shape.bare_calls)}
+        shows_widgets |= self.recording.was_bypassed or any(
+            called.endswith("link") for _, called in shape.bare_calls
+        )
+        for version in self._variables.inputs:
+            if version.saved.has_widgets:
+                self._variables.reads[f"widget:{version.key}"] = widgets.traits_digest(
+                    version, self.site.survey()
+                )
+                if shows_widgets or version.key in handled:
+                    self._footprint.once = "handles a widget"
+                    self._variables.reads[f"view:{version.key}"] = widgets.identity_digest(version)
+        if shows_widgets:
+            self._footprint.once = "shows a widget"
+        return kept
+
+
+def _shown_widget(data: dict[str, Any]) -> Any:
+    return sys.modules["ipywidgets.widgets.widget"]._instances.get(data[widgets.VIEW]["model_id"])
+
+
+def _is_progress_bar(data: dict[str, Any]) -> bool:
+    widget = _shown_widget(data)
+    return widget is None or type(widget).__module__.startswith("tqdm")
+
+
+def _final_progress(data: dict[str, Any]) -> str:
+    children = getattr(_shown_widget(data), "children", ())
+    return " ".join(
+        sys.modules["html"].unescape(child.value) for child in children if isinstance(child.value, str)
+    )
+
+
+def _has_open_figures() -> bool:
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    return bool(helpers and helpers.Gcf.figs)
+
+
+async def _within(seconds: float | None, coroutine: Coroutine[Any, Any, Any]) -> Any:
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await coroutine
+    except TimeoutError:
+        if limit.expired():
+            raise TimeUp from None
+        raise
+
+
+@contextmanager
+def as_user_namespace(shell: Any, values: dict[str, Any]) -> Iterator[None]:
+    class Module:
+        pass
+
+    module, was = Module(), (shell.user_module, shell.user_ns)
+    module.__dict__ = values
+    shell.user_module, shell.user_ns = module, values
+    try:
+        yield
+    finally:
+        shell.user_module, shell.user_ns = was

@@ -1,0 +1,45 @@
+"""What an attempt is given, and what comes of it."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nbgraph.graph.options import Options
+from nbgraph.store.trace import Output, Trace
+from nbgraph.syntax.clues import Clues
+from nbgraph.syntax.code import Code
+from nbgraph.values.changes import Visible
+from nbgraph.values.version import Version
+
+
+@dataclass(slots=True)
+class Job:
+    name: str
+    code: Code
+    options: Options
+    inputs: dict[str, Version | None]
+    """The variables that the code can reach, itself or through notebook functions."""
+    clues: Clues
+    """The code's, joined with those of its inputs."""
+    visible: Visible
+    state: dict[str, Version] = field(default_factory=dict)
+    """The versioned resources, besides variables, that cells above have written."""
+    operation_key: str | None = None
+
+
+class Result(NamedTuple):
+    trace: Trace
+    versions: dict[str, Version]
+    outputs: list[Output]
+
+
+@dataclass(slots=True)
+class Outcome:
+    reads: dict[str, str]
+    outputs: list[Output]
+    result: Result | None = None
+    error: BaseException | None = None
+    leftovers: dict[str, Any] = field(default_factory=dict)
+    """What a failed attempt had assigned."""
+    needs_main: str = ""
+    """Why an attempt off the main thread does not count."""
+    inner: object = None

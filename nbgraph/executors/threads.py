@@ -1,0 +1,81 @@
+"""Attempts on threads, each with its own globals and its own copy of its inputs."""
+
+import ctypes
+import sys
+import threading
+from dataclasses import replace
+
+from nbgraph.executors import body, capture
+from nbgraph.executors.attempt import Attempt, Site
+from nbgraph.executors.interrupts import TimeUp
+from nbgraph.executors.job import Job, Outcome
+from nbgraph.executors.parcel import Began, Finished, Parcel, private_namespace, unportable
+from nbgraph.resources import observation
+
+DRAWS = ("matplotlib", "seaborn")
+PLOT_METHODS = frozenset({".plot", ".hist", ".boxplot", ".scatter_matrix"})
+GENERATOR_USERS = frozenset({"random", ".random", "torch", ".sample", ".shuffle", ".rvs"})
+
+
+def needs_main(job: Job) -> bool:
+    """Whether the job visibly uses something that a process has only one of."""
+    inputs = [version for version in job.inputs.values() if version]
+    modules = {
+        *job.code.imports,
+        *job.clues.imports,
+        *(name for each in inputs for name in each.saved.modules),
+    }
+    packages = {name.partition(".")[0] for name in modules}
+    is_seeded = any(key.startswith("random:") and each.digest for key, each in job.state.items())
+    return bool(
+        job.code.magics
+        or unportable(inputs)
+        or not packages.isdisjoint(
+            (*DRAWS, "sqlite3", "duckdb", "ipywidgets", "signal", "warnings", "nbgraph")
+        )
+        or not job.clues.mentions.isdisjoint(PLOT_METHODS)
+        or not job.clues.mentions.isdisjoint({".seed", ".manual_seed", ".chdir", ".set_option", "sys.path"})
+        or (is_seeded and ("random" in packages or not job.clues.mentions.isdisjoint(GENERATOR_USERS)))
+        or any(
+            job.inputs.get(root) and job.inputs[root].saved.type == "module"
+            for root in job.code.shape.assigns_into
+        )  # type: ignore[union-attr]
+    )
+
+
+class OnThread:
+    def __init__(
+        self, parcel: Parcel, site: Site, echo: capture.Echo, began: Began, finished: Finished
+    ) -> None:
+        self._parcel, self._echo, self._began, self._finished = parcel, echo, began, finished
+        self._site = replace(site, namespace=private_namespace(), owns_state=False)
+        self._attempt: Attempt | None = None
+        self._thread = threading.Thread(target=self._work, name=f"nbgraph {parcel.name}", daemon=True)
+        self._thread.start()
+
+    def abort(self) -> None:
+        """It takes effect at the thread's next line of Python."""
+        if self._thread.is_alive():
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(TimeUp)
+            )
+        if self._attempt:
+            capture.end(self._attempt.recording)
+
+    def _work(self) -> None:
+        observation.switch(None)
+        capture.claim_thread()
+        try:
+            self._attempt = Attempt(self._parcel.open(), self._site, self._echo)
+            self._began()
+            outcome = body.complete(self._attempt.run())
+            helpers = sys.modules.get("matplotlib._pylab_helpers")
+            if outcome.result and any(
+                ":" in key and not key.startswith("file:") for key in outcome.result.versions
+            ):
+                outcome.needs_main = "it changes global state"
+            elif outcome.result and helpers and helpers.Gcf.figs:
+                outcome.needs_main = "it draws with pyplot"
+        except BaseException as error:
+            outcome = Outcome({}, [], error=error)
+        self._finished(outcome)

@@ -1,0 +1,91 @@
+"""What a cell wrote among the variables: the names that it bound, and those that its mutations reach."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+from nbgraph.syntax.code import Code
+from nbgraph.values import changes
+from nbgraph.values.changes import Visible
+from nbgraph.values.digests import digest_of
+from nbgraph.values.seal import seal
+from nbgraph.values.version import DELETED, MISSING, Blobs, Version, with_dependents
+from nbgraph.values.walk import Survey
+
+
+class Variables:
+    def __init__(self, inputs: Mapping[str, Version | None], visible: Visible, survey: Survey) -> None:
+        self.inputs = [version for version in inputs.values() if version and version.digest]
+        self.visible, self.survey = visible, survey
+        self.reads = {name: version.digest if version else "" for name, version in inputs.items()}
+        self.changed: list[Version] = []
+        self.released: list[Version] = []
+
+    def find_changes(self, uses: bool = True) -> None:
+        if changeable := [version for version in self.inputs if not version.saved.frozen]:
+            self.changed = changes.find_changed(changeable, self.visible, self.survey, uses)
+
+    def lineage(self, code: Code, other_reads: Mapping[str, str]) -> str:
+        """A digest of how the cell came by its results."""
+        inputs = sorted((each.key, each.saved.origin or each.digest) for each in self.inputs)
+        return digest_of(code.digest, inputs, sorted(other_reads.items()))
+
+    def read_by_origin(self, versions: dict[str, Version], only_outside: bool) -> None:
+        """Depend on how each opaque input was made, and not on who has used it since."""
+        for version in self.inputs:
+            if version.saved.outside or (version.saved.opaque and not only_outside):
+                del self.reads[version.key]
+                self.reads.pop(f"shares:{version.key}", None)
+                self.reads[f"origin:{version.key}"] = version.saved.origin
+                if only_outside and version.key in versions and versions[version.key].value is version.value:
+                    del versions[version.key]
+
+    def undo(self) -> None:
+        self.released = changes.release(self.changed)
+
+    def write(
+        self,
+        bound: Mapping[str, Any],
+        blobs: Blobs,
+        lineage: Callable[[], str],
+        only: Collection[str] | None = None,
+        **sealing: Any,
+    ) -> dict[str, Version]:
+        values, targets = dict(bound), self.inputs
+        if self.changed:
+            try:
+                values |= self._rewritten(bound, blobs)
+            finally:
+                targets = [each for each in changes.owners(self.changed) if self.visible(each.key) is each]
+                self.undo()
+            targets = [each for each in dict.fromkeys([*self.inputs, *targets]) if each not in self.released]
+        if only is not None:
+            values = {name: value for name, value in values.items() if name in only}
+        present = {name: value for name, value in values.items() if value is not MISSING}
+        versions = seal(present, targets, self.survey, lineage, **sealing)
+        was_outside = any(version.saved.outside for version in self.changed)
+        origins = {version.key: version.saved.origin for version in self.released}
+        is_lasting = any(version.lasting for version in self.changed)
+        for version in versions.values():
+            if version.saved.opaque and version.key not in bound:
+                outside, origin = version.saved.outside or was_outside, origins.get(version.key, "")
+                version.saved = version.saved._replace(outside=outside, origin=origin)
+                version.lasting |= is_lasting
+            elif version.saved.opaque:
+                version.saved = version.saved._replace(origin=lineage())
+            for link in version.links:
+                if versions.get(link.key) is not link:
+                    self.reads[link.key] = link.digest
+        if len(present) < len(values):
+            versions |= {name: Version(name, DELETED) for name in values if name not in present}
+        return versions
+
+    def _rewritten(self, bound: Mapping[str, Any], blobs: Blobs) -> dict[str, Any]:
+        for version in self._named(self.changed):
+            self.reads[f"shares:{version.key}"] = changes.sharing_digest(version.key, self.visible)
+        reached = [each for each in self._named(with_dependents(self.changed)) if each.key not in bound]
+        self.reads.update({version.key: version.digest for version in reached})
+        # One that is not live loads around the parts as they now are, as if it had been there all along.
+        return {version.key: version.load(blobs, self.survey.namespace) for version in reached}
+
+    def _named(self, versions: Iterable[Version]) -> list[Version]:
+        return [version for version in versions if self.visible(version.key) is version]

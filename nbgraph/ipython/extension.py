@@ -1,0 +1,114 @@
+"""Hooking nbgraph into a shell, and out of it again."""
+
+import atexit
+import re
+from collections.abc import Coroutine
+from typing import Any
+
+from IPython.core.magic import no_var_expand
+
+from nbgraph.executors import capture
+from nbgraph.executors.body import complete
+from nbgraph.executors.namespace import Namespace
+from nbgraph.ipython import completion, tracebacks
+from nbgraph.ipython.editor import Editor
+from nbgraph.ipython.hooks import Hooks
+from nbgraph.ipython.lab import Lab
+from nbgraph.ipython.magics import Magics
+from nbgraph.ipython.placement import CellScreen
+from nbgraph.ipython.sliders import Sliders
+from nbgraph.resources import audit
+from nbgraph.resources.patches import Patches
+from nbgraph.runtime.notebook import Notebook
+from nbgraph.runtime.session import Session
+from nbgraph.runtime.settings import NBGraph
+from nbgraph.syntax import control
+from nbgraph.syntax.line import HEADER
+
+AWAITS = re.compile(r"\b(?:await|async)\b")
+
+
+class Extension:
+    """The shell's `nbgraph` attribute, which rewritten cells call."""
+
+    def __init__(self, shell: Any) -> None:
+        self._shell, self._patches = shell, Patches()
+        self._settings = NBGraph(parent=shell)
+        screen = CellScreen(shell, lambda: self._lab)
+        self._session = session = Session(
+            shell, Namespace(shell.user_ns, shell.user_ns_hidden), self._settings, screen
+        )
+        self._notebook = Notebook(session, is_terminal=not hasattr(shell, "kernel"))
+        self._magics = Magics(self._notebook, screen)
+        self._hooks = Hooks(shell, self._notebook, lambda: self._lab.connected)
+        self._sliders = Sliders(shell, session, self._magics, self._hooks)
+        self._may_await = False
+        self._real_transform = shell.transform_cell
+        self._patches.replace(shell, "transform_cell", self._transform)
+        self._patches.replace(shell, "nbgraph", self)
+        tracebacks.install(shell, self._patches)
+        capture.respect_output_widgets(session.world.patches)
+        if kernel := getattr(shell, "kernel", None):
+            # ipykernel puts these in the place of `input` and `getpass` for each cell.
+            audit.watch_prompt(self._patches, kernel, "raw_input", is_secret=False)
+            audit.watch_prompt(self._patches, kernel, "getpass", is_secret=True)
+        shell.configurables.append(self._settings)
+        shell.register_magic_function(
+            no_var_expand(lambda line, cell: self.node(f"%%node {line}\n{cell}")), "cell", "node"
+        )
+        shell.register_magic_function(no_var_expand(lambda line: self.graph(line)), "line", "graph")
+        self._patches.on_undo(completion.install(shell, lambda: session.graph.nodes))
+        self._lab: Lab = Lab(shell, Editor(self._notebook, self._magics.report))
+        atexit.register(self.close)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._lab.close()
+        self._hooks.close()
+        self._patches.undo()
+        self._shell.configurables.remove(self._settings)
+        self._shell.magics_manager.magics["cell"].pop("node", None)
+        self._shell.magics_manager.magics["line"].pop("graph", None)
+        self._session.close()
+
+    def _transform(self, text: str) -> str:
+        """A magic cannot await, and must be a cell's first line. A call of ours has neither limit."""
+        if HEADER.match(text) or (
+            self._settings.all_cells and self._hooks.is_users_cell() and control.can_be_node(text)
+        ):
+            self._may_await |= AWAITS.search(text) is not None
+            call, argument = "node", text
+        elif match := control.ONLY_GRAPH.fullmatch(text):
+            call, argument = "graph", match[1] or ""
+        else:
+            return self._real_transform(text)  # type: ignore[no-any-return]
+        if (
+            self._may_await
+            and self._shell.autoawait
+            and hasattr(self._shell, "kernel")
+            and self._hooks.is_users_cell()
+        ):
+            return f"await get_ipython().nbgraph.await_{call}({argument!r})\n"
+        return f"get_ipython().nbgraph.{call}({argument!r})\n"
+
+    def node(self, text: str) -> None:
+        complete(self._magics.node(text, self._hooks.node_cell_id(), can_await=False))
+
+    def graph(self, line: str) -> Any:
+        return complete(self._magics.graph(line, can_await=False))
+
+    def await_node(self, text: str) -> Coroutine[Any, Any, None]:
+        return self._magics.node(text, self._hooks.node_cell_id(), can_await=True)
+
+    def await_graph(self, line: str) -> Coroutine[Any, Any, Any]:
+        return self._magics.graph(line, can_await=True)
+
+
+def load(shell: Any) -> None:
+    if "nbgraph" not in vars(shell):
+        Extension(shell)
+
+
+def unload(shell: Any) -> None:
+    if extension := vars(shell).get("nbgraph"):
+        extension.close()

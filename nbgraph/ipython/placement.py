@@ -1,0 +1,146 @@
+"""Putting each node's output under its own cell."""
+
+import sys
+import time
+from collections.abc import Callable, Collection
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
+
+from nbgraph.executors.capture import Transcript
+from nbgraph.ipython.slots import PAUSE, Slots, send
+from nbgraph.runtime.cell import Cell
+from nbgraph.runtime.screen import Screen
+from nbgraph.store.trace import Output
+from nbgraph.views import lines, outputs
+
+LONG_RUN = 2
+
+
+class Frontend(Protocol):
+    @property
+    def connected(self) -> bool: ...
+
+    def replace(self, cell_id: str, outputs: list[Output]) -> None: ...
+
+
+class CellScreen(Screen):
+    def __init__(self, shell: Any, frontend: Callable[[], Frontend]) -> None:
+        self._shell, self._frontend = shell, frontend
+        self._has_cells = hasattr(shell, "kernel")
+        self._slots: WeakKeyDictionary[Cell, Slots] = WeakKeyDictionary()
+        self._live: dict[Cell, tuple[Transcript, float]] = {}
+        self._own: Cell | None = None
+        self._has_emitted = self._is_shown = False
+        self._began = self._ticked = 0.0
+        self._progress: Slots | None = None
+
+    def open(self, own: Cell | None) -> None:
+        """A run starts: from this node's cell, or from elsewhere."""
+        self._own, self._has_emitted, self._began = own, False, time.monotonic()
+        self._live.clear()
+        if own:
+            self._slots.pop(own, None)
+
+    def close(self, last_line: str) -> None:
+        own, self._own = self._own, None
+        if own and not self._is_shown:
+            self._end_own(own)
+        if self._progress:
+            self._progress.replace([outputs.quiet(last_line)])
+        elif last_line:
+            send(self._shell, outputs.quiet(last_line))
+        self._progress, self._is_shown = None, False
+
+    def begin(self, cell: Cell) -> None:
+        self._live.pop(cell, None)
+        if cell is self._own and self._has_emitted and self._has_cells:
+            self.emit(cell, {"output_type": "clear_output", "wait": True})
+            self._has_emitted = False
+
+    def emit(self, cell: Cell, output: Output) -> None:
+        if cell is self._own and not self._is_shown:
+            self._has_emitted = True
+            return slots.add(output) if (slots := self._own_slots(cell)) else send(self._shell, output)
+        if cell not in self._live:
+            self._live[cell] = Transcript(), self._began
+            if not self._has_place(cell):
+                send(self._shell, outputs.quiet(f"{cell.name}:"))
+        transcript, shown = self._live[cell]
+        if not self._has_place(cell):
+            return send(self._shell, _not_as_result(output))
+        transcript.add(output)
+        if time.monotonic() - shown > PAUSE:
+            self._live[cell] = transcript, time.monotonic()
+            self._replace(cell, [*map(outputs.native, transcript.outputs())])
+        return None
+
+    def end(self, cell: Cell) -> None:
+        if cell is self._own and not self._is_shown:
+            return self._end_own(cell)
+        was_live = self._live.pop(cell, None) is not None
+        if cell.state == "stale":
+            return None
+        if self._has_place(cell):
+            return self._replace(
+                cell, [*outputs.of_cell(cell, self._shell), outputs.quiet(lines.node_line(cell, False))]
+            )
+        if not was_live and cell.state == "fresh" and cell.result and cell.result.outputs and not cell.cached:
+            for output in (outputs.quiet(f"{cell.name}:"), *cell.result.outputs):
+                send(self._shell, _not_as_result(output))
+        return None
+
+    def _end_own(self, cell: Cell) -> None:
+        self._is_shown = True
+        slots = self._own_slots(cell, will_be_replaced=not cell.is_settled)
+        if not self._has_emitted:
+            stored = cell.result.outputs if cell.result and cell.state == "fresh" else []
+            for output in cell.shown_on_error or [] if cell.state == "failed" else stored:
+                slots.add(output, is_live=False) if slots else send(self._shell, output)
+        line = lines.node_line(cell, True)
+        if slots:
+            slots.close(outputs.quiet(line))
+        elif line:
+            send(self._shell, outputs.quiet(line))
+
+    def _own_slots(self, cell: Cell, will_be_replaced: bool = False) -> Slots | None:
+        """None where no other cell can rerun this node, or the extension can replace its output natively."""
+        if cell not in self._slots and self._has_cells and not self._frontend().connected:
+            if will_be_replaced or (
+                cell.id and (cell.parents or not cell.code.shape.only_imports and cell.clues.paths)
+            ):
+                self._slots[cell] = Slots(self._shell)
+        return self._slots.get(cell)
+
+    def _has_place(self, cell: Cell) -> bool:
+        return cell in self._slots or bool(cell.id and self._frontend().connected)
+
+    def _replace(self, cell: Cell, new: list[Output]) -> None:
+        if cell.id and self._frontend().connected:
+            self._frontend().replace(cell.id, [each for each in new if each.get("data", True)])
+        else:
+            self._slots[cell].replace(new)
+
+    def tick(self, done: int, total: int, running: Collection[str]) -> None:
+        now = time.monotonic()
+        if now - self._began < LONG_RUN or now - self._ticked < 0.5 or not self._has_cells:
+            return
+        if total < 2 or (
+            self._own and not self._is_shown and self._own.name in running and len(running) == 1
+        ):
+            return
+        self._ticked = now
+        line = outputs.quiet(
+            f"{done} of {total} done" + (f" · running {', '.join(sorted(running)[:4])}" if running else "")
+        )
+        if self._progress:
+            self._progress.replace([line])
+        else:
+            self._progress = Slots(self._shell)
+            self._progress.close(line)
+
+    def warn(self, text: str) -> None:
+        print(f"nbgraph: {text}", file=sys.stderr)
+
+
+def _not_as_result(output: Output) -> Output:
+    return output | {"output_type": "display_data"} if output["output_type"] == "execute_result" else output

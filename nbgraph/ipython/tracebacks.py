@@ -1,0 +1,40 @@
+"""Tracebacks with the user's lines, and none of nbgraph's."""
+
+import sys
+from typing import Any
+
+from nbgraph.executors.body import users_traceback
+from nbgraph.resources.patches import Patches
+from nbgraph.resources.places import is_ours
+
+
+def install(shell: Any, patches: Patches) -> None:
+    original = shell.showtraceback
+
+    def showtraceback(exc_tuple: Any = None, *args: Any, **kwargs: Any) -> Any:
+        error = (exc_tuple or sys.exc_info())[1]
+        if error is None or not _passes_through_us(error):
+            return original(exc_tuple, *args, **kwargs)
+        entry = users_traceback(error)
+        if entry is None and not isinstance(error, SyntaxError | KeyboardInterrupt):
+            return original(exc_tuple, *args, **kwargs)
+        error.__traceback__ = entry
+        if isinstance(error, SyntaxError):
+            sys.last_type, sys.last_value, sys.last_traceback = type(error), error, entry
+            return shell._showtraceback(
+                type(error), error, shell.SyntaxTB.structured_traceback(type(error), error, [])
+            )
+        return original(
+            (type(error), error, entry),
+            tb_offset=0,
+            exception_only=entry is None and not hasattr(error, "_render_traceback_"),
+        )
+
+    patches.replace(shell, "showtraceback", showtraceback)
+
+
+def _passes_through_us(error: BaseException) -> bool:
+    entry = error.__traceback__
+    while entry and not is_ours(entry.tb_frame.f_code.co_filename):
+        entry = entry.tb_next
+    return entry is not None

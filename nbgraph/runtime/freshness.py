@@ -1,0 +1,80 @@
+"""The one test of whether a trace can stand for a run."""
+
+import time
+from typing import NamedTuple
+
+from nbgraph.runtime.view import View
+from nbgraph.store.trace import Trace
+from nbgraph.values.digests import ABSENT
+
+CODE, EXPIRED, MADE = "code:", "expired:", "made:"
+
+
+class Change(NamedTuple):
+    key: str
+    was: str = ""
+    now: str = ""
+
+
+def changes_since(trace: Trace, view: View) -> list[Change]:
+    """What this trace read that is different now, or wrote to disk and is gone. Empty when it can be reused."""
+    ledger, keep = view.ledger, view.cell.options.keep
+    changes = [
+        Change(key, digest, now)
+        for key, digest in trace.reads.items()
+        if (now := view.digest(key)) != digest and not _is_own_doing(key, trace, view)
+    ]
+    for key in ledger.always_read:
+        if key not in trace.reads and view.cell.is_node and (now := view.digest(key)):
+            changes.append(Change(key, ABSENT, now))
+    for key, saved in trace.writes.items():
+        if key.startswith("file:") and ledger.is_last_writer(view.cell, key):
+            if (now := ledger.world.digest(key)) != saved.digest:
+                changes.append(Change(MADE + key, saved.digest, now))
+    if keep is not None and time.time() - trace.made > keep:
+        changes.append(Change(EXPIRED))
+    return changes
+
+
+def _is_own_doing(key: str, trace: Trace, view: View) -> bool:
+    """A file that the node read and then changed is as good as unchanged while it is as the node left it."""
+    kind, _, path = key.partition(":")
+    if (
+        kind not in ("file", "exists", "stat")
+        or (written := trace.writes.get(file := f"file:{path}")) is None
+    ):
+        return False
+    last = view.ledger.last_version(file)
+    expected = written if last is None or view.ledger.is_last_writer(view.cell, file) else last
+    return view.source(file) is None and view.ledger.world.digest(file) == expected.digest
+
+
+def changes_in(view: View) -> list[Change]:
+    """The same for a cell's current result, which may also be from other code."""
+    cell = view.cell
+    if cell.result is None or cell.made_by != cell.identity or cell.problem:
+        return [Change(CODE, cell.made_by, cell.identity)]
+    return changes_since(cell.result.trace, view)
+
+
+def describe(change: Change, view: View) -> str:
+    key, world = change.key, view.ledger.world
+    if key == CODE:
+        return "its code changed" if change.was else "it has not run with this code and these inputs"
+    if key == EXPIRED:
+        return "its --keep has run out"
+    if key.startswith(MADE):
+        return f"{world.describe(key.removeprefix(MADE))}, which it writes, {'was altered' if change.now else 'is missing'}"
+    kind, colon, name = key.partition(":")
+    subjects = {
+        "shares": f"which names share `{name}`",
+        "origin": f"the way `{name}` is made",
+        "widget": f"the widget `{name}`",
+        "view": f"the widget `{name}`",
+        "names": "the set of names above",
+        "setup": f"the set-up of {'IPython' if name == '%' else name}",
+    }
+    subject = (subjects.get(kind) or world.describe(key) or name) if colon else f"`{key.partition('@')[0]}`"
+    if kind in ("file", "exists", "stat") or not colon:
+        return f"{subject} {'is gone' if not change.now else 'changed' if change.was else 'is new'}"
+    return f"{subject} changed"

@@ -1,0 +1,196 @@
+"""Effects and approvals: what the journal, and not the cache, decides."""
+
+import ast
+import asyncio
+import os
+import pickle
+import time
+from typing import Literal
+
+from nbgraph.errors import (
+    BadExpression,
+    BadOption,
+    NodeTimeout,
+    NotPortable,
+    OutputMismatch,
+    UnknownOutcome,
+    WorkerDied,
+)
+from nbgraph.executors.job import Result
+from nbgraph.executors.remote import versions_of
+from nbgraph.graph.vertex import is_variable
+from nbgraph.resources import file_use, files
+from nbgraph.runtime.cell import Cell, body_clues
+from nbgraph.runtime.results import for_disk
+from nbgraph.runtime.session import Session
+from nbgraph.runtime.step import Step, Stop
+from nbgraph.runtime.view import View
+from nbgraph.store.journal import Effect
+from nbgraph.store.trace import Trace
+from nbgraph.syntax.clues import Clues
+from nbgraph.values.digests import digest_of
+from nbgraph.values.seal import seal
+from nbgraph.values.version import Lost, Version
+
+CUT_OFF = (KeyboardInterrupt, asyncio.CancelledError, SystemExit, NodeTimeout, WorkerDied)
+AFTER_THE_BODY = (NotPortable, BadOption, OutputMismatch)
+ANY_NODE = ("",)
+"""A key made of code and inputs names one operation, whatever its node is called."""
+Verdict = Literal["approve", "reject", "done", "retry"]
+
+
+def _inputs(view: View, clues: Clues) -> dict[str, str]:
+    """Digests that are the same in every kernel, under the keys that a trace would have."""
+    found = {}
+    for name, version in view.gather(clues)[0].items():
+        key = f"origin:{name}" if version and version.saved.opaque else name
+        found[key] = view.digest(key)
+        if version and version.saved.has_widgets:
+            found[f"widget:{name}"] = view.digest(f"widget:{name}")
+    for pattern in view.cell.options.reads:
+        found |= {
+            f"file:{path}": view.digest(f"file:{path}") for path in files.expand(os.path.abspath(pattern))
+        }
+    return found
+
+
+def _subject(cell: Cell, inputs: dict[str, str]) -> str:
+    return digest_of(ast.unparse(cell.code.tree), sorted(item for item in inputs.items() if item[1]))
+
+
+def require_approval(session: Session, cell: Cell, reads: dict[str, str]) -> None:
+    view = View(session.ledger, cell)
+    inputs = _inputs(view, cell.clues)
+    for text in view.gather(cell.clues)[1].paths:
+        if (path := file_use.absolute(text)) and f"file:{path}" not in cell.writes and os.path.isfile(path):
+            inputs[f"file:{path}"] = view.digest(f"file:{path}")
+    cell.subject = _subject(
+        cell, reads | inputs | {"each": cell.options.each or "", "until": cell.options.until or ""}
+    )
+    verdict, who = session.journal.verdict(cell.names, cell.subject) or ("", "")
+    if verdict == "reject":
+        raise Stop("skipped", f"{who} rejected it", reads | inputs)
+    is_done = cell.options.effect and session.journal.verdict(cell.names, f"performed {cell.subject}")
+    if verdict != "approve" and not is_done:
+        session.ledger.watch(inputs, cell)
+        session.ledger.connect(cell, inputs, cell.writes)
+        raise Stop("waiting", f"needs approval: `%graph approve {cell.name}`, or `%graph reject {cell.name}`")
+
+
+def make_effect(session: Session, step: Step, key: Version | None) -> None:
+    """Give the step its earlier result if its operation has been performed, or else have it claim the operation."""
+    cell, journal = step.cell, session.journal
+    view = View(session.ledger, cell, step.overlay)
+    inputs = _inputs(view, body_clues(cell.code, cell.options))
+    if key and (key.saved.opaque or key.value is None):
+        raise BadExpression(
+            f"--key {cell.options.key} of `{cell.name}` gives {key.saved.type}, which is no key."
+        )
+    given = key and (
+        str(key.value)
+        if isinstance(key.value, str | int) or "numpy" in key.saved.modules and not key.saved.shape
+        else key.digest
+    )
+    step.operation_key = given or _subject(cell, inputs)
+    operation, names = digest_of(step.operation_key), cell.names if key else ANY_NODE
+    approved = cell.subject if cell.options.approve else ""
+
+    def unknown(cause: str) -> UnknownOutcome:
+        cell.operation = names[0], operation
+        return UnknownOutcome(
+            f"`{step.name}` {cause}, so it may or may not have happened. Check, then run "
+            f"`%graph resolve {cell.name} done` or `%graph resolve {cell.name} retry`."
+        )
+
+    def on_start() -> None:
+        if journal.claim(names, operation, str(os.getpid())):
+            raise unknown("has just been started by another kernel")
+
+    def on_end(result: Result | None, error: BaseException | None) -> None:
+        if isinstance(error, CUT_OFF):
+            raise unknown(f"was cut off ({type(error).__name__})")
+        if result is None and not isinstance(error, AFTER_THE_BODY):
+            return journal.withdraw(names[0], operation)
+        journal.complete(names[0], operation, *(_for_journal(session, result) if result else (None, {})))
+        if approved:
+            journal.decide(cell.name, f"performed {approved}", "done")
+        step.result = result and _as_done(result, inputs)
+        return None
+
+    if (earlier := journal.effect(names, operation)) is None:
+        step.on_start, step.on_end = on_start, on_end
+    elif earlier.state == "done":
+        step.result, step.cached = _as_done(_from_journal(session, earlier), inputs), True
+    else:
+        raise unknown("was started, here or in another kernel, and has not reported back")
+
+
+def _as_done(result: Result, inputs: dict[str, str]) -> Result:
+    """Only a new operation runs an effect again: it is not volatile, and does not make its files again."""
+    versions = {key: version for key, version in result.versions.items() if is_variable(key)}
+    linked = {
+        link.key: link.digest
+        for each in versions.values()
+        for link in each.links
+        if versions.get(link.key) is not link
+    }
+    trace = Trace(inputs | linked, {}, b"", result.trace.seconds, time.time())
+    return Result(trace, versions, result.outputs)
+
+
+def _for_journal(session: Session, result: Result) -> tuple[Trace | None, dict[str, bytes]]:
+    """Whole in itself, so that it outlives the cache and any change to the inputs."""
+    site, values = session.site, {}
+    for key, version in result.versions.items():
+        try:
+            if is_variable(key) and version.digest:
+                values[key] = version.load(site.blobs, site.namespace.values)
+        except Lost:
+            continue
+    versions = seal(values, (), site.survey())
+    whole = result.trace._replace(
+        reads={}, writes={key: version.saved for key, version in versions.items()}, harm=""
+    )
+    trace, blobs = for_disk(Result(whole, versions, []))
+    if trace is None:
+        trace, blobs = for_disk(Result(whole._replace(shown=b""), versions, []))
+    return trace, {name: bytes(data) for name, data in blobs.items()}
+
+
+def _from_journal(session: Session, effect: Effect) -> Result:
+    """Without what cannot be restored, since that could only be had by performing it again."""
+    trace, site = effect.trace or Trace({}, {}), session.site
+    versions = {}
+    for key, version in versions_of(trace, lambda name: None).items():
+        version.memory = {name: effect.blobs[name] for name in version.saved.blobs}
+        try:
+            version.load(site.blobs, site.namespace.values)
+            versions[key] = version
+        except Lost:
+            continue
+    shown = effect.blobs[trace.shown] if isinstance(trace.shown, str) else trace.shown
+    return Result(trace, versions, pickle.loads(shown) if shown else [])
+
+
+def decide(session: Session, cell: Cell, verdict: Verdict) -> None:
+    journal = session.journal
+    if verdict in ("approve", "reject"):
+        if not cell.options.approve:
+            raise BadOption(f"`{cell.name}` has no --approve, so there is nothing to {verdict}.")
+        if not (cell.state == "waiting" or (cell.state == "skipped" and cell.reason.endswith("rejected it"))):
+            raise BadOption(
+                f"`{cell.name}` is {cell.state}, not waiting. `%graph run {cell.name}` brings it to its gate."
+            )
+        journal.decide(
+            cell.name, cell.subject, verdict, cell.options.approve if verdict == "approve" else None
+        )
+    elif cell.state != "unknown" or cell.operation is None:
+        raise BadOption(f"`{cell.name}` is {cell.state}, not unknown, so there is nothing to resolve.")
+    else:
+        journal.decide(cell.name, cell.operation[1], verdict)
+        if (found := journal.effect(cell.operation[:1], cell.operation[1])) and found.state != "done":
+            journal.complete(*cell.operation, None, {}) if verdict == "done" else journal.withdraw(
+                *cell.operation
+            )
+    cell.made_by = ""
+    session.ledger.doubt(cell)

@@ -1,0 +1,238 @@
+"""Which cell is which, and in what order they stand."""
+
+import ast
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+
+from nbgraph.errors import BadOption, Cycle, DuplicateNode
+from nbgraph.executors.namespace import is_tracked
+from nbgraph.graph.options import Options
+from nbgraph.graph.vertex import is_variable
+from nbgraph.runtime.cell import Cell, clues_of_node, identity_of
+from nbgraph.runtime.session import Session
+from nbgraph.syntax.code import Code
+from nbgraph.syntax.line import parse_line, split_cell
+from nbgraph.syntax.transform import transformer
+
+Edit = Callable[[ast.Module], ast.Module]
+
+
+class Notebook:
+    def __init__(self, session: Session, is_terminal: bool = False) -> None:
+        self.session = session
+        self.by_id: dict[str, Cell] = {}
+        self.transform = transformer(session.shell)
+        self._is_terminal = is_terminal
+        self._ledger, self._graph = session.ledger, session.graph
+        self._ranks: dict[str, int] = {}
+        """The place of each cell that the frontend or the saved notebook has told us of."""
+
+    def arrange(self, ids: Sequence[str]) -> None:
+        """Take this as the order of the cells. Those that were in the last such list and are not now are deleted."""
+        ranks = {cell_id: rank for rank, cell_id in enumerate(ids)}
+        self.delete([cell_id for cell_id in self._ranks if cell_id not in ranks])
+        self._ranks = ranks
+        places, rank = {}, -1
+        for cell in self._graph.order:
+            places[cell] = rank = ranks.get(cell.id or "", rank)
+        if (order := sorted(places, key=places.__getitem__)) != self._graph.order:
+            self.session.plain.settle()
+            self._ledger.reorder(order)
+
+    def delete(self, ids: Iterable[str]) -> None:
+        for cell_id in ids:
+            if cell := self.by_id.get(cell_id):
+                self.remove(cell)
+
+    def remove(self, cell: Cell) -> None:
+        if cell.is_node or cell.versions:
+            self.session.plain.settle()
+            self.session.refused_cycle = []
+        self.by_id.pop(cell.id or "", None)
+        self._ledger.remove(cell)
+
+    def declare(self, text: str, cell_id: str | None, edit: Edit | None = None) -> Cell:
+        """Register a node's cell, or an edit of it. If it is refused, the graph stays as it was."""
+        cell = self.by_id.get(cell_id or "")
+        if cell and cell.is_node and cell.text == text and not cell.problem:
+            return cell
+        header, line, body = split_cell(text) or ("", "", text)
+        options = parse_line(line)
+        if header and split_cell(body):
+            raise BadOption("A cell can hold one %%node line. Split it into two cells.")
+        code = Code(body, self.transform, header, edit)
+        replaced = cell if cell and not cell.is_node else None
+        cell = self._identify(None if replaced else cell, cell_id, text, options, code)
+        name = options.name or self._invent_name(code, cell)
+        try:
+            self._graph.refuse_cycle(cell, name, options)
+        except Cycle as cycle:
+            self.session.refused_cycle = cycle.path
+            raise
+        self.session.refused_cycle = []
+        if (other := self._graph.nodes.get(name)) and other is not cell:
+            self._graph.declare(other, self._invent_name(other.code, None), other.options)
+        if cell is None:
+            cell = Cell(name, is_node=True)
+            self._ledger.set_state(cell, "stale", cell.reason)
+            self._graph.insert(cell, self._graph.index(replaced) if replaced else self._index_for(cell_id))
+        if replaced:
+            names = list(replaced.versions)
+            self.remove(replaced)
+            for each in names:
+                self._ledger.orphans.pop(each, None)
+        if cell_id:
+            self.by_id.pop(cell.id or "", None)
+            self.by_id[cell_id], cell.id = cell, cell_id
+        self._redefine(cell, name, text, options, code)
+        return cell
+
+    def _redefine(self, cell: Cell, name: str, text: str, options: Options, code: Code) -> None:
+        identity = identity_of(code, options)
+        is_edit = identity != cell.identity
+        cell.text, cell.code, cell.identity, cell.problem = text, code, identity, ""
+        cell.clues = clues_of_node(code, options)
+        if options != cell.options or name not in self._graph.nodes:
+            self._ledger.changed.update((cell.name, name))
+            self._graph.declare(cell, name, options)
+        self._ledger.doubt(cell)
+        if is_edit:
+            # Until it has run, the best guess at what it touches is what it last did.
+            hints = [key for key in cell.reads if key.startswith("file:")]
+            writes = options.out or filter(
+                is_tracked, (*code.binds, *self._changed_by(code), *(name for name, _ in options.merge))
+            )
+            self._ledger.expect_run(cell)
+            self._ledger.connect(cell, hints, {*writes, *cell.versions, *(cell.leftovers or ())})
+
+    def carry_history(self, cell: Cell) -> None:
+        """The journal follows a node that is run under a new name."""
+        former = {*cell.options.was, *([cell.run_as] if cell.run_as and cell.options.key else [])}
+        if cell.run_as != cell.name and (former := former - self._graph.nodes.keys()):
+            self.session.journal.rename(sorted(former), cell.name)
+        cell.run_as = cell.name
+
+    def _changed_by(self, code: Code) -> list[str]:
+        found = ((name, self._ledger.last_version(name)) for name in code.shape.changes)
+        return [name for name, version in found if version and not version.saved.frozen]
+
+    def _identify(
+        self, cell: Cell | None, cell_id: str | None, text: str, options: Options, code: Code
+    ) -> Cell | None:
+        """The node that this cell already is, if any. A node is known by its name; ids are hints."""
+        nodes = self._graph.nodes
+        named = nodes.get(options.name or "")
+        if named and named is not cell and named.options.name:
+            is_gone = not (named.id and cell_id) or (cell_id in self._ranks and named.id not in self._ranks)
+            if not is_gone and (named.text != text or named.id in self._ranks):
+                raise DuplicateNode(
+                    f"Another cell is already the node `{named.name}`. Give this one another name, "
+                    f"or delete the other cell (or run `%graph remove {named.name}`)."
+                )
+            if cell:
+                self.remove(cell)
+            return named
+        if cell is None and not cell_id:
+            cell = next(filter(None, map(nodes.get, options.was)), None)
+        if cell is None and self._is_terminal and not options.name:
+            twin = nodes.get(_natural_name(code))
+            return (
+                twin
+                if twin and not twin.options.name and (twin.text == text or twin.name not in code.clues.reads)
+                else None
+            )
+        return cell
+
+    def _invent_name(self, code: Code, cell: Cell | None) -> str:
+        base = _natural_name(code)
+        if cell and not cell.options.name and _natural_name(cell.code) == base:
+            return cell.name
+        names = itertools.chain([base], (f"{base}_{number}" for number in itertools.count(2)))
+        return next(name for name in names if self._graph.node(name) in (None, cell))
+
+    def _index_for(self, cell_id: str | None) -> int | None:
+        index, rank = None, self._ranks.get(cell_id or "")
+        for at in range(len(self._graph.order) - 1, 0, -1) if rank is not None else ():
+            if (other := self._ranks.get(self._graph.order[at].id or "")) is not None:
+                if other < (rank or 0):
+                    break
+                index = at
+        return index
+
+    def place_plain(self, text: str, code: Code, cell_id: str | None, name: str) -> Cell:
+        """The cell for a plain run of this code, in its place."""
+        cell, index = self.by_id.get(cell_id or ""), self._index_for(cell_id)
+        if cell and cell.is_node:
+            index = self._graph.index(cell)
+            self.remove(cell)
+            cell = None
+        elif cell and cell.id not in self._ranks and self._is_scratch(cell, text, code):
+            del self.by_id[cell.id or ""]
+            cell.id = None
+            self.tidy(cell)
+            cell = None
+        elif self._is_terminal and not cell_id and (edited := self._edited_by(text, code)):
+            cell = edited if edited.versions.keys() <= set(code.binds) or edited.text == text else None
+            index = self._graph.index(edited) + 1
+        if cell is None:
+            cell = Cell(name, is_node=False)
+            cell.id, cell.state = cell_id, "fresh"
+            self._graph.insert(cell, index)
+            self.by_id.update({cell_id: cell} if cell_id else {})
+        cell.name, cell.text, cell.code = name, text, code
+        return cell
+
+    def tidy(self, cell: Cell) -> None:
+        """Forget a plain cell that has no id and wrote nothing."""
+        if cell.id is None and not cell.versions and not self.session.plain.is_pending(cell):
+            self._ledger.remove(cell)
+
+    def _is_scratch(self, cell: Cell, text: str, code: Code) -> bool:
+        """Whether a cell whose place is only a guess is being used for something new, as at the end."""
+        if self._reads_from_below(cell, code):
+            return True
+        if code.binds or not code.tree.body:
+            return False
+        is_about_the_same = cell.text == text or not code.clues.reads.isdisjoint(
+            code.shape.changes & cell.writes
+        )
+        wrote_state = any(not is_variable(key) for key in cell.writes) and not code.magics
+        return not (cell.versions and (is_about_the_same or wrote_state))
+
+    def _reads_from_below(self, cell: Cell, code: Code) -> bool:
+        firsts = (writers[0] for name in code.clues.reads if (writers := self._graph.writers.get(name)))
+        return any(
+            first.position > cell.position or (first is cell and cell.code.source != code.source)
+            for first in firsts
+        )
+
+    def _edited_by(self, text: str, code: Code) -> Cell | None:
+        """In a terminal, the plain cell whose name this code rebinds."""
+        for name in code.binds:
+            writer = next(
+                (each for each in reversed(self._graph.writers.get(name, ())) if not each.is_node), None
+            )
+            if writer and writer.text == text and name in code.clues.reads and writer.children:
+                return writer
+            if writer and name not in code.clues.reads and not self._reads_from_below(writer, code):
+                return writer
+        return None
+
+
+def _natural_name(code: Code) -> str:
+    if code.shape.only_imports:
+        return "imports"
+    for statement in reversed(code.tree.body):
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            return statement.name
+        for target in getattr(statement, "targets", None) or [getattr(statement, "target", None)]:
+            first = getattr(target, "elts", [target])[0]
+            if (
+                isinstance(first, ast.Name)
+                and not isinstance(statement, ast.For | ast.Delete)
+                and is_tracked(first.id)
+            ):
+                return first.id
+    imported = {name.rpartition(".")[2] for name in code.imports}
+    defined = [name for name in code.binds if is_tracked(name) and name not in imported]
+    return next(iter(sorted(code.shape.changes) or defined[-1:]), "show" if code.shape.only_looks else "cell")

@@ -1,0 +1,73 @@
+"""Mutation: which versions a cell changed in place, and which names that writes."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from nbgraph.graph.graph import reach
+from nbgraph.values.digests import digest_of
+from nbgraph.values.version import Blobs, Version, with_dependents
+from nbgraph.values.walk import Survey
+
+Visible = Callable[[str], Version | None]
+"""The version of a resource that a cell sees."""
+
+
+def owners(versions: Iterable[Version]) -> list[Version]:
+    return list(reach(versions, lambda version: version.links))
+
+
+def release(versions: Iterable[Version]) -> list[Version]:
+    """These, and all that hold their parts. Returns them."""
+    released = with_dependents(versions)
+    for version in released:
+        version.release()
+    return released
+
+
+def make_ready(inputs: Collection[Version], blobs: Blobs, survey: Survey) -> list[Version]:
+    """Load these and note how they stand. Returns what had to be reloaded for having changed unseen."""
+    for version in inputs:
+        version.load(blobs, survey.namespace)
+    changeable = owners(version for version in inputs if not version.saved.frozen)
+    spoiled = [version for version in changeable if not version.watch(survey)]
+    spoiled = release(
+        version for version in spoiled if version.saved.stream is not None and not version.borrowed
+    )
+    for version in changeable if spoiled else ():
+        version.load(blobs, survey.namespace)
+        version.watch(survey)
+    return spoiled
+
+
+def find_changed(
+    inputs: Iterable[Version], visible: Visible, survey: Survey, uses: bool = True
+) -> list[Version]:
+    """What has changed since `make_ready`. With `uses`, that includes whatever is opaque."""
+    verdicts: dict[Version, bool] = {}
+
+    def has_changed(version: Version) -> bool:
+        if version not in verdicts:
+            verdicts[version] = uses if version.saved.opaque else version.has_changed(survey)
+        return verdicts[version]
+
+    def around(version: Version) -> Iterable[Version]:
+        # An owner that has no name here could not be linked to, so it goes with what holds it.
+        yield from (
+            owner for owner in version.owners() if visible(owner.key) is not owner or has_changed(owner)
+        )
+        yield from (other for other in version.neighbours() if not other.saved.opaque and has_changed(other))
+
+    return list(reach(filter(has_changed, inputs), around))
+
+
+def sharers(name: str, visible: Visible) -> list[str]:
+    """The other names that a mutation through this one would write."""
+    if (version := visible(name)) is None:
+        return []
+    roots = [owner for owner in version.owners() if owner is version or visible(owner.key) is not owner]
+    return sorted(
+        each.key for each in with_dependents(roots) if each is not version and visible(each.key) is each
+    )
+
+
+def sharing_digest(name: str, visible: Visible) -> str:
+    return digest_of(*sharers(name, visible))
