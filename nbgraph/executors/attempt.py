@@ -195,7 +195,8 @@ class Attempt:
             )
         finally:
             site.outdate(variables.released)
-        footprint.take_unseen(site.namespace.values, bool(outputs or variables.changed))
+        computed = any(not (each.saved.frozen and each.saved.modules) for each in versions.values())
+        footprint.take_unseen(site.namespace.values, bool(outputs) or computed)
         footprint.take_libraries(versions.values(), bool(outputs))
         self._judge_opaque(versions)
         if job.options.keep is not None:

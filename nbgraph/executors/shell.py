@@ -6,6 +6,7 @@ from typing import Any
 
 from nbgraph.executors import capture
 from nbgraph.resources import observation
+from nbgraph.resources.patches import Patches
 
 INLINE_BACKEND = "module://matplotlib_inline.backend_inline"
 
@@ -23,6 +24,17 @@ def current_shell(needed: bool) -> Any:
     sys.modules["__main__"] = main
     capture.intercept_late(shell)
     return shell
+
+
+def format_as_a_kernel(patches: Patches) -> None:
+    """pandas fits tables to the terminal where there is no kernel, but output made here is shown in notebooks."""
+
+    def widen(pandas: Any) -> None:
+        registered = pandas._config.config._registered_options
+        registered["display.max_columns"] = registered["display.max_columns"]._replace(defval=20)
+        pandas.set_option("display.max_columns", 20)
+
+    patches.when_imported("pandas", widen)
 
 
 def new_shell() -> Any:

@@ -18,7 +18,7 @@ from nbgraph.executors import body
 from nbgraph.executors.attempt import Attempt, Site
 from nbgraph.executors.job import Outcome, Result
 from nbgraph.executors.parcel import Parcel, private_namespace
-from nbgraph.executors.shell import INLINE_BACKEND, current_shell
+from nbgraph.executors.shell import INLINE_BACKEND, current_shell, format_as_a_kernel
 from nbgraph.resources import observation, secrets
 from nbgraph.resources.world import World
 from nbgraph.store.blobs import Blobs
@@ -78,6 +78,7 @@ def work(request: Request) -> Reply:
                 os.chdir(request.folder)
                 sys.path[:] = request.path
             _world = World.acquire()
+            format_as_a_kernel(_world.patches)
         _world.forget_edited_modules()
         return _attempt(request, _world)
 

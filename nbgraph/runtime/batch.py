@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -174,15 +175,10 @@ class Batch:
             needed = above if calls and not plan.named else [*sources, *rivals(view, inputs, clues)]
             if not (needed := [each for each in needed if each in above and not each.is_settled]):
                 break
-            part = Plan(
-                needed,
-                named=False,
-                jobs=plan.jobs,
-                on=plan.on,
-                keep_going=plan.keep_going,
-                only_looks=plan.only_looks,
-            )
+            part = replace(plan, targets=needed, named=False, follows=False, asked=set())
+            part.force = plan.force and not plan.named
             body.complete(commands.update(session, part))
+            plan.was_forced.update(needed if part.force else ())
             above = [each for each in above if each not in needed]
         return not view.unsettled(view.gather(code.clues)[0]) and (plan.keep_going or not self._has_failed())
 

@@ -60,13 +60,16 @@ class Run:
         wanted = self.nodes.want(plan.targets)
         if not plan.is_automatic:
             plan.asked.update(wanted)
+        follows_later = plan.follows and plan.named
+        # Found now, since running the targets may cut edges to cells that are then still in doubt.
+        has_others = follows_later and len(ledger.unsettled) > sum(not cell.is_settled for cell in wanted)
+        below = list(reach(plan.targets, lambda cell: cell.children)) if has_others else []
         # The targets go first, so that a failure elsewhere cannot keep them from running.
         await self._drive(wanted, follows=plan.follows and not plan.named)
-        if plan.follows and plan.named and ledger.unsettled and not self._tasks.scheduler.stopped:
-            below = reach(plan.targets, lambda cell: cell.children)
-            followers = [
-                cell for cell in (*below, *doubted) if not cell.is_settled and cell not in self._tasks.ended
-            ]
+        if follows_later and ledger.unsettled and not self._tasks.scheduler.stopped:
+            below += reach(plan.targets, lambda cell: cell.children)
+            waiting = (cell for cell in (*below, *doubted) if not cell.is_settled)
+            followers = [cell for cell in waiting if cell not in self._tasks.ended or cell.state == "stale"]
             await self._drive(self._tasks.with_ancestors(followers), follows=True)
 
     async def _remake_lost(self) -> None:

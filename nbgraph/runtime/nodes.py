@@ -44,7 +44,7 @@ class Nodes:
         """The cells that the plan's targets call for."""
         plan = self._plan
         for cell in targets:
-            if plan.force or (plan.named and cell.is_volatile):
+            if (plan.force or (plan.named and cell.is_volatile)) and cell not in plan.was_forced:
                 self._tasks.forced[cell] = (
                     "it was forced" if plan.force else "it is volatile, and was asked for"
                 )
@@ -114,7 +114,9 @@ class Nodes:
         if cell not in tasks.remaking:
             is_news = cell.result is None and (found.changes or found.note)
             cell.why = tuple(found.changes or [found.note] if is_news else changes or [tasks.forced[cell]])
-        self._note_hidden_writers(cell, inputs)
+        if cell.options.deps and not cell.has_had_note:
+            cell.note = next(filter(None, map(view.hidden_writer, inputs)), "")
+            cell.has_had_note = bool(cell.note)
         if cell.options.is_composite:
             self._recipes[cell] = recipes.recipe(session, cell), [], step
             return self._resume(cell, number)
@@ -128,21 +130,6 @@ class Nodes:
             self._ledger.connect(cell, cell.reads.union(inputs.keys() - view.overlay.keys()), cell.writes)
             return self._tasks.need(name, number, behind)
         return self._tasks.wait_out(name, number, rivals(view, inputs, clues))
-
-    def _note_hidden_writers(self, cell: Cell, inputs: dict[str, Version | None]) -> None:
-        graph = self._session.graph
-        for name, version in inputs.items() if cell.options.deps and not cell.has_had_note else ():
-            if (
-                version
-                and len(graph.writers.get(name, ())) > 1
-                and (nearer := graph.nearest_above(cell, name))
-            ):
-                hidden = nearer.versions.get(name)
-                if nearer.position > version.writer.position and hidden and hidden.digest != version.digest:
-                    cell.note = (
-                        f"`{name}` comes from {version.writer.label}, by --deps, not from {nearer.label}"
-                    )
-                    cell.has_had_note = True
 
     async def start_step(self, step: Step, number: int) -> m.Event | None:
         session, cell = self._session, step.cell

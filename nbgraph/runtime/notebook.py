@@ -9,6 +9,7 @@ from nbgraph.executors.namespace import is_tracked
 from nbgraph.graph.options import Options
 from nbgraph.graph.vertex import is_variable
 from nbgraph.runtime.cell import Cell, clues_of_node, identity_of
+from nbgraph.runtime.naming import natural_name
 from nbgraph.runtime.session import Session
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.line import parse_line, split_cell
@@ -135,7 +136,7 @@ class Notebook:
         if cell is None and not cell_id:
             cell = next(filter(None, map(nodes.get, options.was)), None)
         if cell is None and self._is_terminal and not options.name:
-            twin = nodes.get(_natural_name(code))
+            twin = nodes.get(natural_name(code))
             return (
                 twin
                 if twin and not twin.options.name and (twin.text == text or twin.name not in code.clues.reads)
@@ -144,8 +145,8 @@ class Notebook:
         return cell
 
     def _invent_name(self, code: Code, cell: Cell | None) -> str:
-        base = _natural_name(code)
-        if cell and not cell.options.name and _natural_name(cell.code) == base:
+        base = natural_name(code)
+        if cell and not cell.options.name and natural_name(cell.code) == base:
             return cell.name
         names = itertools.chain([base], (f"{base}_{number}" for number in itertools.count(2)))
         return next(name for name in names if self._graph.node(name) in (None, cell))
@@ -217,22 +218,3 @@ class Notebook:
             if writer and name not in code.clues.reads and not self._reads_from_below(writer, code):
                 return writer
         return None
-
-
-def _natural_name(code: Code) -> str:
-    if code.shape.only_imports:
-        return "imports"
-    for statement in reversed(code.tree.body):
-        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            return statement.name
-        for target in getattr(statement, "targets", None) or [getattr(statement, "target", None)]:
-            first = getattr(target, "elts", [target])[0]
-            if (
-                isinstance(first, ast.Name)
-                and not isinstance(statement, ast.For | ast.Delete)
-                and is_tracked(first.id)
-            ):
-                return first.id
-    imported = {name.rpartition(".")[2] for name in code.imports}
-    defined = [name for name in code.binds if is_tracked(name) and name not in imported]
-    return next(iter(sorted(code.shape.changes) or defined[-1:]), "show" if code.shape.only_looks else "cell")

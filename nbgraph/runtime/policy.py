@@ -31,8 +31,13 @@ class Plan:
     is_automatic: bool = False
     """Whether nobody asked at all, as after a drag."""
     verifies: bool = False
+    spares_effects: bool = False
+    stops_before: Cell | None = None
+    """A node to bring to its gate, and no further."""
     only_looks: bool = False
     """Whether to find out what is in the cache, and run nothing."""
+    was_forced: set[Cell] = field(default_factory=set)
+    """Those that an earlier part of this request has already run."""
     asked: set[Cell] = field(default_factory=set)
     """The targets and their ancestors."""
 
@@ -45,6 +50,8 @@ def hold_reason(cell: Cell, plan: Plan, session: Session) -> str:
             each if isinstance(each, str) else describe(each, View(session.ledger, cell))
             for each in cell.why[:3]
         )
+    if cell is plan.stops_before or (plan.spares_effects and options.effect):
+        return "held: it was not asked for"
     if plan.named and cell in plan.targets:
         return ""
     if options.manual or (options.effect and (plan.named or cell not in plan.asked)):

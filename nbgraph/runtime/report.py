@@ -12,7 +12,7 @@ from nbgraph.runtime import commands, log
 from nbgraph.runtime.cell import Cell
 from nbgraph.runtime.freshness import Change, changes_in, describe
 from nbgraph.runtime.gates import Verdict
-from nbgraph.runtime.picture import Box, Details, Edge, PastRun, Picture, Port
+from nbgraph.runtime.picture import Box, Details, Edge, PastRun, Picture, Port, Span
 from nbgraph.runtime.session import Listener, Session
 from nbgraph.runtime.view import View
 
@@ -171,6 +171,15 @@ class Report:
             f"{type(cell.error).__name__}: {cell.error}" if cell.error else "",
             [PastRun(each.start, each.end - each.start, each.outcome, each.place) for each in attempts],
         )
+
+    def logged_timeline(self) -> list[Span]:
+        """The last attempts in the journal that follow one another without a pause."""
+        spans: list[Span] = []
+        for each in reversed(self._session.journal.attempts(list(self._session.graph.nodes), 10_000)):
+            if spans and each.end < min(span.start for span in spans[-64:]) - 1:
+                break
+            spans.append(Span(each.label, each.node, each.start, each.end, each.outcome, each.place))  # type: ignore[arg-type]
+        return spans[::-1]
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         listeners = self._session.listeners

@@ -3,7 +3,10 @@
 import re
 
 from nbgraph.executors.job import Result
+from nbgraph.graph.vertex import is_variable
 from nbgraph.runtime.cell import Cell
+from nbgraph.runtime.ledger import Ledger
+from nbgraph.runtime.view import View
 from nbgraph.store.trace import Output
 from nbgraph.values.version import Version
 
@@ -17,7 +20,23 @@ def why_not(cell: Cell) -> str:
         return "an effect" if options.effect else "needs approval"
     if cell.state != "fresh":
         return cell.state
+    assert cell.result
+    if any(key.startswith("random:") and not digest for key, digest in cell.result.trace.reads.items()):
+        return "draws unseeded random numbers"
     return cell.harm if cell.harm and not options.safe_to_repeat else ""
+
+
+def departures_from_plain_run(ledger: Ledger) -> list[str]:
+    """Where a node sees something other than what it would with the `%%node` lines removed."""
+    found = []
+    for cell in ledger.graph.order:
+        view = View(ledger, cell)
+        if cell.options.is_composite or cell.options.out is not None:
+            found.append(f"`{cell.name}` has options that a plain run lacks")
+        elif cell.options.deps and cell.result:
+            names = (name for name in cell.result.trace.reads if is_variable(name))
+            found += filter(None, (view.hidden_writer(name) for name in names))
+    return found
 
 
 def compare(cell: Cell, clean: Result) -> dict[str, str]:

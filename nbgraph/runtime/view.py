@@ -74,6 +74,16 @@ class View:
                         pending.append(more)
         return inputs, join(found) if len(found) > 1 else clues
 
+    def hidden_writer(self, name: str) -> str:
+        """Says so, if `--deps` gives this name another value than the nearest cell above has."""
+        if len(self._graph.writers.get(name, ())) > 1 and (
+            nearer := self._graph.nearest_above(self.cell, name)
+        ):
+            hidden, version = nearer.versions.get(name), self.version(name)
+            if hidden and version and hidden.digest != version.digest:
+                return f"{self.cell.label} takes `{name}` from {version.writer.label}, by --deps, and not from {nearer.label}"
+        return ""
+
     def state(self) -> dict[str, Version]:
         return {key: version for key in self.ledger.state_keys if (version := self.version(key))}
 

@@ -34,6 +34,7 @@ class Code:
         flow = Flow(lambda text: ast.parse(transform(text)))
         flow.each(self.tree.body)
         self.clues = flow.clues
+        self.reads = tuple(flow.reads)
         self.binds = tuple(flow.binds)
         self.surely_binds = flow.bound
         self.imports = tuple(flow.imports)

@@ -1,10 +1,11 @@
 """Turning the objects that a cell wrote into versions."""
 
 import pickle
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from nbgraph.syntax.clues import NO_CLUES, clues_of_text, join
+from nbgraph.syntax.clues import Clues, clues_of_text, join
 from nbgraph.values.digests import digest_bytes, digest_of, token
 from nbgraph.values.handles import spent
 from nbgraph.values.passes import ATOMS, CanonicalPass, Pass
@@ -164,11 +165,13 @@ class Draft:
         opcodes = (pickle.EMPTY_SET + pickle.MEMOIZE + pickle.MARK, pickle.FROZENSET + pickle.MEMOIZE)
         return any(opcode in chunk for chunk in self.first.sink.chunks or () for opcode in opcodes)
 
-    def _text_clues(self) -> list[Any]:
+    def _text_clues(self) -> list[Clues]:
         """Queries and paths among a few settings."""
-        if len(self.objects) > 256 or any(home.startswith("pandas") for home in self.walk.modules):
-            return [NO_CLUES]
-        return [clues_of_text(obj) for _, obj in self.objects.values() if type(obj) is str]
+        modules = self.walk.modules
+        if len(self.objects) > 256 or any(home.startswith("pandas") for home in modules):
+            return []
+        texts = (obj for _, obj in self.objects.values() if type(obj) is str)
+        return [clues_of_text(text) for text in texts if text not in sys.modules]
 
 
 def _is_library(home: object) -> bool:

@@ -67,5 +67,10 @@ def would_run(steps: list[tuple[Cell, str]]) -> str:
     return "\n".join(f"{cell.name}: {reason}" for cell, reason in steps) or "nothing would run"
 
 
+def status(rows: dict[str, dict[str, object]]) -> str:
+    width = max(map(len, rows), default=0)
+    return "\n".join(f"{name:<{width}}  {row['state']:<7}  {row['reason']}" for name, row in rows.items())
+
+
 def usage(cache: Usage) -> str:
     return f"{cache.traces:,} results, {size(cache.size)} of {size(cache.limit)}, in {cache.folder}"

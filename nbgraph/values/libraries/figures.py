@@ -1,5 +1,6 @@
 """matplotlib: a figure is stored apart from pyplot, and pickling it does not change it."""
 
+import sys
 from typing import Any
 
 from nbgraph.values.walk import Walk, handles
@@ -9,6 +10,9 @@ def set_figure_state(figure: Any, state: tuple[dict[str, Any], type]) -> None:
     figure.__setstate__(dict(state[0]))
     if state[1].__name__ == "FigureCanvasAgg":
         state[1](figure)
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        # IPython shows a figure as an image only once the backend has been started.
+        pyplot._get_backend_mod()
 
 
 @handles("matplotlib.Figure")

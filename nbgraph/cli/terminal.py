@@ -1,0 +1,63 @@
+"""A run as a terminal or a log sees it."""
+
+import shutil
+import sys
+from collections.abc import Collection
+from typing import Any
+
+from nbgraph.runtime.cell import Cell
+from nbgraph.runtime.screen import Screen
+from nbgraph.store.trace import Output
+from nbgraph.views import outputs
+from nbgraph.views.words import duration, printable
+
+
+class TerminalScreen(Screen):
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._live: set[Cell] = set()
+        self._has_bar = False
+        self._is_mid_line = False
+
+    def emit(self, cell: Cell, output: Output) -> None:
+        self._live.add(cell)
+        if output["output_type"] == "stream":
+            self._write(output["text"], output["name"] == "stderr")
+        elif output["output_type"] in ("display_data", "execute_result") and "text/plain" in output["data"]:
+            self.line(output["data"]["text/plain"])
+
+    def end(self, cell: Cell) -> None:
+        shown = outputs.of_cell(cell, self._shell)
+        for output in shown if cell not in self._live else ():
+            self.emit(cell, output)
+        self._live.discard(cell)
+        if shown and shown[-1]["output_type"] == "error":
+            text = "\n".join(shown[-1]["traceback"])
+            self.line(text if sys.stderr.isatty() else outputs.ANSI.sub("", text), is_error=True)
+        if not cell.is_node:
+            return
+        said = f"{cell.state} · {cell.reason}"
+        if cell.state == "fresh" and cell.result:
+            seconds = duration(cell.result.trace.seconds)
+            said = f"cached · saved {seconds}" if cell.cached else f"ran in {seconds}"
+        note, cell.note = cell.note, ""
+        self.line(printable(f"{cell.name}: {said}{note and ' · '}{note}"))
+
+    def tick(self, done: int, total: int, running: Collection[str]) -> None:
+        if running and not self._is_mid_line and sys.stderr.isatty():
+            filled = 20 * done // max(total, 1)
+            bar = f"[{'#' * filled:.<20}] {done}/{total} {', '.join(sorted(running))}"
+            self._write(bar[: shutil.get_terminal_size().columns - 1], is_error=True)
+            self._has_bar, self._is_mid_line = True, False
+
+    def warn(self, text: str) -> None:
+        self.line(f"nbgraph: {text}", is_error=True)
+
+    def line(self, text: str, is_error: bool = False) -> None:
+        self._write("\n" * self._is_mid_line + text + "\n", is_error)
+
+    def _write(self, text: str, is_error: bool) -> None:
+        if self._has_bar:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        print(text, end="", file=sys.stderr if is_error else sys.stdout, flush=True)
+        self._has_bar, self._is_mid_line = False, not text.endswith("\n")

@@ -1,0 +1,34 @@
+"""What to call a node that has no name of its own."""
+
+import ast
+import builtins
+import itertools
+
+from nbgraph.executors.namespace import is_tracked
+from nbgraph.syntax.code import Code
+
+
+def natural_name(code: Code) -> str:
+    if code.shape.only_imports:
+        return "imports"
+    for statement in reversed(code.tree.body):
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            return statement.name
+        for target in getattr(statement, "targets", None) or [getattr(statement, "target", None)]:
+            first = getattr(target, "elts", [target])[0]
+            if (
+                isinstance(first, ast.Name)
+                and not isinstance(statement, ast.For | ast.Delete)
+                and is_tracked(first.id)
+            ):
+                return first.id
+    imported = {name.rpartition(".")[2] for name in code.imports}
+    defined = [name for name in code.binds if is_tracked(name) and name not in imported]
+    if changed := sorted(filter(is_tracked, code.shape.changes)):
+        return f"update_{changed[0]}"
+    if defined:
+        return defined[-1]
+    if not code.clues.mentions.isdisjoint({"plt", "sns", ".plot", ".hist"}):
+        return "plot"
+    subjects = (name for name in code.reads if is_tracked(name) and not hasattr(builtins, name))
+    return "_".join(["show", *itertools.islice(subjects, 1)]) if code.shape.only_looks else "cell"

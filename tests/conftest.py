@@ -1,0 +1,32 @@
+import pytest
+from harness import Notebook
+
+
+@pytest.fixture(autouse=True, scope="session")
+def away_from_the_users_files(tmp_path_factory):
+    root = tmp_path_factory.mktemp("user")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("NBGRAPH_HOME", "IPYTHONDIR", "JUPYTER_RUNTIME_DIR"):
+            patch.setenv(name, str(root / name.lower()))
+        yield
+
+
+@pytest.fixture
+def open_notebook(tmp_path):
+    """Opens notebooks in one folder and on one store, each on a kernel of its own."""
+    opened = []
+
+    def open_one(name="analysis.ipynb", root=tmp_path, **how):
+        root.mkdir(exist_ok=True)
+        opened.append(Notebook(root, name, **how))
+        return opened[-1]
+
+    yield open_one
+    for each in opened:
+        if each.manager.has_kernel:
+            each.stop()
+
+
+@pytest.fixture
+def notebook(open_notebook):
+    return open_notebook()
