@@ -183,9 +183,7 @@ class Notebook:
         kind, content = message["msg_type"], message["content"]
         if kind == "update_display_data":
             for outputs in self.outputs.values():
-                outputs[:] = [
-                    content if each.get("transient") == content["transient"] else each for each in outputs
-                ]
+                outputs[:] = [content if each.get("transient") == content["transient"] else each for each in outputs]
         elif kind == "clear_output":
             self._clears_next.add(id)
         elif kind in ("stream", "display_data", "execute_result", "error"):

@@ -47,11 +47,7 @@ class Site:
 
     def state_of(self, versions: dict[str, Version]) -> dict[str, Any]:
         values = self.namespace.values
-        return {
-            key: each.load(self.blobs, values)
-            for key, each in versions.items()
-            if not key.startswith("setup:")
-        }
+        return {key: each.load(self.blobs, values) for key, each in versions.items() if not key.startswith("setup:")}
 
     def outdate(self, versions: list[Version]) -> None:
         self.namespace.dirty.update(version.key for version in versions)
@@ -76,12 +72,10 @@ class Attempt:
         self._state = site.world.install(site.state_of(job.state)) if site.owns_state else site.world.known
         site.outdate(changes.make_ready(self._variables.inputs, site.blobs, survey))
         survey.hashes.clear()
-        for version in with_dependents(
-            changes.owners(v for v in self._variables.inputs if not v.saved.frozen)
-        ):
+        for version in with_dependents(changes.owners(v for v in self._variables.inputs if not v.saved.frozen)):
             version.pin()
-        for name, version in job.inputs.items():
-            namespace.put(name, version.value if version else MISSING)
+        for name, given in job.inputs.items():
+            namespace.put(name, given.value if given else MISSING)
         # With these out of the way, whichever is there afterwards was assigned, even to the same object.
         self._binds = [*job.code.binds, *job.clues.stores]
         for name in list(namespace.known) if job.code.binds_anything else self._binds:
@@ -126,7 +120,7 @@ class Attempt:
             error = late
         finally:
             interrupts.allowed = False
-            seconds = time.perf_counter() - began
+            seconds = time.perf_counter() - began - footprint.seen.importing
             footprint.end()
             capture.end(self.recording)
             operation_key.reset(key)
@@ -190,9 +184,7 @@ class Attempt:
             return Outcome(variables.reads | footprint.reads, outputs, error=error, leftovers=leftovers)
         lineage = partial(variables.lineage, job.code, footprint.reads)
         try:
-            versions = variables.write(
-                bound, site.blobs, lineage, job.options.out, closed=job.code.with_names
-            )
+            versions = variables.write(bound, site.blobs, lineage, job.options.out, closed=job.code.with_names)
         finally:
             site.outdate(variables.released)
         computed = any(not (each.saved.frozen and each.saved.modules) for each in versions.values())
@@ -204,13 +196,9 @@ class Attempt:
         outputs = self._judge_widgets(outputs) if "ipywidgets" in sys.modules else outputs
         reads = variables.reads | footprint.reads
         if "*" in job.clues.mentions:
-            reads["names:"] = digest_of(
-                *sorted(name for name, each in job.inputs.items() if each and each.digest)
-            )
+            reads["names:"] = digest_of(*sorted(name for name, each in job.inputs.items() if each and each.digest))
         if any(OF_THE_SHELL.fullmatch(name) and name[-2:] != "__" for name in job.code.clues.reads):
             seen.volatile = seen.volatile or "uses IPython's history"
-        if _has_open_figures():
-            footprint.once = "leaves a figure open"
         versions |= footprint.writes
         trace = Trace(
             reads,
@@ -272,14 +260,10 @@ class Attempt:
             kept.append(output)
         shape = self.job.code.shape
         handled = {*shape.changes, *(root for root, _ in shape.bare_calls)}
-        shows_widgets |= self.recording.was_bypassed or any(
-            called.endswith("link") for _, called in shape.bare_calls
-        )
+        shows_widgets |= self.recording.was_bypassed or any(called.endswith("link") for _, called in shape.bare_calls)
         for version in self._variables.inputs:
             if version.saved.has_widgets:
-                self._variables.reads[f"widget:{version.key}"] = widgets.traits_digest(
-                    version, self.site.survey()
-                )
+                self._variables.reads[f"widget:{version.key}"] = widgets.traits_digest(version, self.site.survey())
                 if shows_widgets or version.key in handled:
                     self._footprint.once = "handles a widget"
                     self._variables.reads[f"view:{version.key}"] = widgets.identity_digest(version)
@@ -299,14 +283,7 @@ def _is_progress_bar(data: dict[str, Any]) -> bool:
 
 def _final_progress(data: dict[str, Any]) -> str:
     children = getattr(_shown_widget(data), "children", ())
-    return " ".join(
-        sys.modules["html"].unescape(child.value) for child in children if isinstance(child.value, str)
-    )
-
-
-def _has_open_figures() -> bool:
-    helpers = sys.modules.get("matplotlib._pylab_helpers")
-    return bool(helpers and helpers.Gcf.figs)
+    return " ".join(sys.modules["html"].unescape(child.value) for child in children if isinstance(child.value, str))
 
 
 async def _within(seconds: float | None, coroutine: Coroutine[Any, Any, Any]) -> Any:

@@ -42,12 +42,8 @@ def compile_body(code: Code, shell: Any) -> list[Chunk]:
     for index in range(0 if showing == "all" else max(len(statements) - 1, 0), len(statements)):
         if isinstance(statement := statements[index], ast.Expr) and showing != "none":
             if index > start:
-                chunks.append(
-                    (compile(ast.Module(statements[start:index], []), filename, "exec", flags, True), False)
-                )
-            chunks.append(
-                (compile(ast.Expression(statement.value), filename, "eval", flags, True), not code.quiet)
-            )
+                chunks.append((compile(ast.Module(statements[start:index], []), filename, "exec", flags, True), False))
+            chunks.append((compile(ast.Expression(statement.value), filename, "eval", flags, True), not code.quiet))
             start = index + 1
     if start < len(statements):
         chunks.append((compile(ast.Module(statements[start:], []), filename, "exec", flags, True), False))
@@ -112,7 +108,7 @@ def flush_figures(shell: Any) -> None:
 
 def users_traceback(error: BaseException) -> TracebackType | None:
     """From the node's first line on, without our frames. None if no node's code raised it."""
-    entries = []
+    entries: list[TracebackType] = []
     entry, has_begun = error.__traceback__, False
     while entry:
         code = entry.tb_frame.f_code

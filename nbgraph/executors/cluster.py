@@ -39,9 +39,7 @@ class Cluster:
             try:
                 self._owned = [distributed.Client(address, timeout=10, set_as_default=False)]
             except (OSError, ValueError) as error:
-                raise NoCluster(
-                    f"No Dask scheduler answers at {address} ({error}). Check NBGraph.dask."
-                ) from None
+                raise NoCluster(f"No Dask scheduler answers at {address} ({error}). Check NBGraph.dask.") from None
         else:
             with contextlib.suppress(ValueError):
                 self.client = distributed.default_client()

@@ -1,16 +1,15 @@
 """From what a cell was seen to do, to the resources besides variables that it read and wrote."""
 
-import logging
 import os
-import re
 import sys
-import types
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from nbgraph.executors.job import Job
+from nbgraph.executors.unseen import IPYTHON, find_unseen
 from nbgraph.resources import file_use, files, observation
 from nbgraph.resources.observation import Observation
+from nbgraph.resources.options import has_open_figures
 from nbgraph.resources.world import ALWAYS_READ, World
 from nbgraph.values.digests import ABSENT, digest_of
 from nbgraph.values.saved import Saved
@@ -18,42 +17,9 @@ from nbgraph.values.seal import seal
 from nbgraph.values.version import Version
 from nbgraph.values.walk import Survey
 
-CONFIGURES = re.compile(
-    r"set[_A-Z]|add[A-Z]|register|enable|disable|basicConfig|(dict|file)Config|config|init(_|$)|use(_|$)|pandas$"
-    r"|output_notebook|extension$|install|patch|apply$|setlocale|setrecursionlimit"
-)
-FULLY_SEEN = (
-    "matplotlib",
-    "seaborn",
-    "numpy",
-    "random",
-    "warnings",
-    "time",
-    "gc",
-    "builtins",
-    "IPython",
-    "os",
-)
-"""Packages whose bare calls leave nothing behind that is not a resource of its own."""
-HARMLESS_MAGICS = {"time", "timeit", "prun", "capture", "run", "writefile", "cd", "env", "pwd", "who", "whos"}
-HARMLESS_MAGICS |= {"html", "HTML", "markdown", "latex", "svg", "SVG", "javascript", "js"}
-SHELL_MAGICS = {
-    "!",
-    "sx",
-    "system",
-    "bash",
-    "sh",
-    "script",
-    "pip",
-    "conda",
-    "uv",
-    "ls",
-    "cat",
-    "rm",
-    "cp",
-    "mv",
-}
-FORMATTING_MAGICS = ("config", "precision", "pprint", "matplotlib")
+
+def _path(text: str) -> str | None:
+    return file_use.absolute(os.path.expanduser(text))
 
 
 class _MadeAbove:
@@ -73,6 +39,7 @@ class Footprint:
         self.reads: dict[str, str] = {}
         self.writes: dict[str, Version] = {}
         self.once = ""
+        self._opened: dict[str, str] = {}
         self.modules: set[str] = set(job.code.imports).union(job.clues.imports)
         for version in job.inputs.values():
             self.modules.update(version.saved.modules if version else ())
@@ -100,27 +67,26 @@ class Footprint:
         """A library that we do not know may open any file that the cell names."""
         if all(name.partition(".")[0] in sys.stdlib_module_names for name in self.modules):
             return {}
-        paths = filter(None, (file_use.absolute(os.path.expanduser(text)) for text in self.job.clues.paths))
-        return {path: files.stamp_of(path) for path in paths}
+        return {path: files.stamp_of(path) for path in map(_path, self.job.clues.paths) if path}
 
     def take_files(self, is_written_below: Any = None) -> None:
         seen = self.seen
         if not (seen.opened or seen.written or seen.checked or seen.outputs or self._named):
             return
-        knew = bool(seen.opened or seen.written)
+        # Of the paths that its inputs hold, a cell that opens one in plain sight hardly opens another unseen.
+        likely = set(map(_path, self.job.code.clues.paths)) if seen.opened or seen.written else self._named
         for path, stamp in self._named.items():
             if path in seen.written or path in seen.opened:
                 continue
             if files.stamp_of(path) != stamp:
                 seen.written[path] = file_use.REPLACED
             elif (
-                os.path.isfile(path)
-                and not knew
-                and not (is_written_below and is_written_below(f"file:{path}"))
+                path in likely and os.path.isfile(path) and not (is_written_below and is_written_below(f"file:{path}"))
             ):
                 seen.opened[path] = None
         use = file_use.conclude(seen, self._began, _MadeAbove(self.job))
         self.reads |= use.reads
+        self._opened = {k: v for k, v in use.reads.items() if k.startswith("file:") and k not in use.writes}
         self.writes |= {key: Version(key, Saved(digest), (), None) for key, digest in use.writes.items()}
         seen.harm = seen.harm or use.harm
 
@@ -143,11 +109,7 @@ class Footprint:
             seen.read_state(key)
         now, before = world.snapshot(), self._installed
         if now or before or seen.assigned:
-            changed = {
-                key
-                for key in now.keys() | before.keys()
-                if key not in now or now[key] != before.get(key, now)
-            }
+            changed = {key for key in now.keys() | before.keys() if key not in now or now[key] != before.get(key, now)}
             seen.state |= changed - seen.assigned
             for key in sorted(changed | seen.assigned):
                 self.writes[key] = self._state_version(key, now[key] if key in now else world.get(key))
@@ -171,10 +133,17 @@ class Footprint:
                 digest = world.digest(f"package:{package}")
                 if digest or package not in sys.modules:
                     reads[f"package:{package}"] = digest
+                if not digest and package not in sys.modules:
+                    # An import that failed would find it beside the notebook too.
+                    missing = (f"exists:{os.path.abspath(package + ending)}" for ending in ("", ".py"))
+                    reads.update({key: world.digest(key) for key in missing})
             if package == "numpy":
                 self._read_state("numpy:errors")
         for name in behind & world.modules.loaded.keys():
             local = world.modules.loaded[name]
+            if self._opened and world.module_data.hides_state(name):
+                # It may have kept what it read, and then no later caller is seen to read it.
+                local.reads |= self._opened
             reads.update({key: digest for key, digest in local.reads.items() if key not in reads})
             self._read_state(f"module:{name}")
             self.seen.volatile = self.seen.volatile or local.volatile
@@ -184,39 +153,20 @@ class Footprint:
             self.seen.volatile = self.seen.volatile or "asks for the date"
 
     def take_unseen(self, namespace: Mapping[str, Any], did_something: bool) -> None:
-        """What the cell did for an effect that no resource shows. Users of that package depend on the cell."""
-        code, shape = self.job.code, self.job.code.shape
-        configured = set(self.seen.configured)
-        is_explained = any(not key.startswith("file:") for key in self.writes)
-        for root, called in shape.bare_calls:
-            package = _package_of(namespace.get(root))
-            if package and package not in FULLY_SEEN and not is_explained:
-                if CONFIGURES.match(called):
-                    configured.add(package)
-                elif not (did_something or self.writes):
-                    self.once = f"calls {package} for an effect that cannot be seen"
-        if not is_explained:
-            configured.update(filter(None, (_package_of(namespace.get(root)) for root in shape.assigns_into)))
-        lineage = (
-            code.digest,
-            sorted((name, version.digest) for name, version in self.job.inputs.items() if version),
-        )
-        for package in configured:
-            self._write_setup(package, lineage)
-            self.once = f"changes settings of {package}"
-        for name, line in code.magics:
-            if name in SHELL_MAGICS:
-                self.seen.reach_outside("a subprocess")
-            elif name not in HARMLESS_MAGICS:
-                self.once = f"runs %{name}"
-            if name in FORMATTING_MAGICS and "NBGraph" not in line and line.strip() != "inline":
-                self._write_setup("%", code.magics)
-        if shape.only_imports or "__future__" in code.imports:
-            self.once = "only imports"
-
-    def _write_setup(self, package: str, lineage: object) -> None:
-        self._read_state(key := f"setup:{package}")
-        self.writes[key] = Version(key, Saved(digest_of(lineage, self.reads[key])), (), None)
+        job = self.job
+        unseen = find_unseen(job.code, namespace, self.writes, self.world.modules.loaded, did_something)
+        self.once = unseen.once
+        if unseen.uses_shell:
+            self.seen.reach_outside("a subprocess")
+        if "matplotlib:" in self.seen.state and has_open_figures():
+            # Without the inline backend, the next cell's `plt` calls draw on it.
+            unseen.configured.add("matplotlib")
+        for package in sorted(unseen.configured | self.seen.configured):
+            self._read_state(key := f"setup:{package}")
+            inputs = sorted((name, version.digest) for name, version in job.inputs.items() if version)
+            cause = job.code.magics if package == IPYTHON else (job.code.digest, inputs)
+            self.writes[key] = Version(key, Saved(digest_of(cause, self.reads[key])), (), None)
+            self.once = self.once if package == IPYTHON else f"changes the state of {package}"
 
     def _read_state(self, key: str) -> None:
         version = self.job.state.get(key)
@@ -234,14 +184,3 @@ class Footprint:
 
     def _locals(self, names: Collection[str]) -> list[Any]:
         return [local for name, local in self.world.modules.loaded.items() if name in names]
-
-
-def _package_of(value: Any) -> str | None:
-    """The package of a module, a logger, or a library's function or class."""
-    if isinstance(value, types.ModuleType):
-        home = getattr(value, "__name__", None)
-    elif isinstance(value, logging.Logger):
-        home = "logging"
-    else:
-        home = getattr(value, "__module__", None) if isinstance(value, type | types.FunctionType) else None
-    return home.partition(".")[0] if isinstance(home, str) and home != "__main__" else None

@@ -12,11 +12,7 @@ OF_THE_SHELL = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[iod]h|In|Out|_exit_code|__\w
 
 
 def is_tracked(name: object) -> bool:
-    return (
-        type(name) is str
-        and (name[:1] not in "_IO" or not OF_THE_SHELL.fullmatch(name))
-        and name.isidentifier()
-    )
+    return type(name) is str and (name[:1] not in "_IO" or not OF_THE_SHELL.fullmatch(name)) and name.isidentifier()
 
 
 class Namespace:
@@ -46,9 +42,7 @@ class Namespace:
     def is_foreign(self, name: str) -> bool:
         """Whether something other than a cell has bound this name."""
         value = self.values.get(name, MISSING)
-        return not (
-            value is MISSING or value is self.known.get(name, MISSING) or self._is_the_shells(name, value)
-        )
+        return not (value is MISSING or value is self.known.get(name, MISSING) or self._is_the_shells(name, value))
 
     def take_changes(self, names: Iterable[str] | None = None) -> dict[str, Any]:
         """What was bound or deleted (`MISSING`) since we last looked, among these names or all."""
@@ -59,11 +53,7 @@ class Namespace:
         changes = {}
         for name in names:
             value = values.get(name, MISSING)
-            if (
-                value is not known.get(name, MISSING)
-                and is_tracked(name)
-                and not self._is_the_shells(name, value)
-            ):
+            if value is not known.get(name, MISSING) and is_tracked(name) and not self._is_the_shells(name, value):
                 changes[name] = value
                 self.dirty.add(name)
                 if value is MISSING:

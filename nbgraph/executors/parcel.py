@@ -46,9 +46,7 @@ class Parcel:
             {name: named.get(name) for name in self.inputs},
             {key: named[key] for key in self.state},
         )
-        return Job(
-            self.name, self.code, self.options, inputs, self.clues, named.get, state, self.operation_key
-        )
+        return Job(self.name, self.code, self.options, inputs, self.clues, named.get, state, self.operation_key)
 
     @property
     def blobs(self) -> set[str]:

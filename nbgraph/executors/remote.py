@@ -58,17 +58,13 @@ class Remote:
             needed = owners(filter(None, [*job.inputs.values(), *job.state.values()]))
             outcome.error = Lost(next(version for version in needed if version.key == reply.lost))
         elif outcome.error:
-            error = outcome.error = (
-                outcome.error.revive() if isinstance(outcome.error, Foreign) else outcome.error
-            )
+            error = outcome.error = outcome.error.revive() if isinstance(outcome.error, Foreign) else outcome.error
             if reply.traceback:
                 error._render_traceback_ = reply.traceback.splitlines  # type: ignore[attr-defined]
         elif outcome.result:
             versions = versions_of(outcome.result.trace, job.visible)
             for key, version in versions.items():
-                version.memory = {
-                    name: reply.memory[name] for name in version.saved.blobs if name in reply.memory
-                }
+                version.memory = {name: reply.memory[name] for name in version.saved.blobs if name in reply.memory}
                 version.value = reply.environment.get(key, version.value)
             outcome.result = Result(outcome.result.trace, versions, outcome.outputs)
         return outcome

@@ -1,7 +1,6 @@
 """Attempts on threads, each with its own globals and its own copy of its inputs."""
 
 import ctypes
-import sys
 import threading
 from dataclasses import replace
 
@@ -30,23 +29,16 @@ def needs_main(job: Job) -> bool:
     return bool(
         job.code.magics
         or unportable(inputs)
-        or not packages.isdisjoint(
-            (*DRAWS, "sqlite3", "duckdb", "ipywidgets", "signal", "warnings", "nbgraph")
-        )
+        or not packages.isdisjoint((*DRAWS, "sqlite3", "duckdb", "ipywidgets", "signal", "warnings", "nbgraph"))
         or not job.clues.mentions.isdisjoint(PLOT_METHODS)
         or not job.clues.mentions.isdisjoint({".seed", ".manual_seed", ".chdir", ".set_option", "sys.path"})
         or (is_seeded and ("random" in packages or not job.clues.mentions.isdisjoint(GENERATOR_USERS)))
-        or any(
-            job.inputs.get(root) and job.inputs[root].saved.type == "module"
-            for root in job.code.shape.assigns_into
-        )  # type: ignore[union-attr]
+        or any(each.saved.type == "module" and each.key in job.code.shape.assigns_into for each in inputs)
     )
 
 
 class OnThread:
-    def __init__(
-        self, parcel: Parcel, site: Site, echo: capture.Echo, began: Began, finished: Finished
-    ) -> None:
+    def __init__(self, parcel: Parcel, site: Site, echo: capture.Echo, began: Began, finished: Finished) -> None:
         self._parcel, self._echo, self._began, self._finished = parcel, echo, began, finished
         self._site = replace(site, namespace=private_namespace(), owns_state=False)
         self._attempt: Attempt | None = None
@@ -69,13 +61,9 @@ class OnThread:
             self._attempt = Attempt(self._parcel.open(), self._site, self._echo)
             self._began()
             outcome = body.complete(self._attempt.run())
-            helpers = sys.modules.get("matplotlib._pylab_helpers")
-            if outcome.result and any(
-                ":" in key and not key.startswith("file:") for key in outcome.result.versions
-            ):
+            written = outcome.result.versions if outcome.result else ()
+            if any(":" in key and not key.startswith("file:") for key in written):
                 outcome.needs_main = "it changes global state"
-            elif outcome.result and helpers and helpers.Gcf.figs:
-                outcome.needs_main = "it draws with pyplot"
         except BaseException as error:
             outcome = Outcome({}, [], error=error)
         self._finished(outcome)

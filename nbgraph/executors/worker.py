@@ -33,6 +33,8 @@ class Request:
     parcel: Parcel
     folder: str
     path: list[str]
+    environment: dict[str, str]
+    """These two as they were before any cell changed them."""
     blobs: Path | None
     """The store's blobs, where this process can reach them."""
     may_store: bool
@@ -77,6 +79,8 @@ def work(request: Request) -> Reply:
             if request.blobs:
                 os.chdir(request.folder)
                 sys.path[:] = request.path
+                os.environ.clear()
+                os.environ.update(request.environment, MPLBACKEND=INLINE_BACKEND)
             _world = World.acquire()
             format_as_a_kernel(_world.patches)
         _world.forget_edited_modules()
@@ -89,9 +93,7 @@ def _attempt(request: Request, world: World) -> Reply:
         job.state = {key: each for key, each in job.state.items() if key not in ("cwd:", "path:")}
     blobs = Blobs(request.blobs or Path(os.devnull))
     modules = {*job.code.imports, *(m for each in job.inputs.values() if each for m in each.saved.modules)}
-    shows = job.code.magics or not job.clues.mentions.isdisjoint(
-        {"display", ".display", ".plot", ".hist", ".show"}
-    )
+    shows = job.code.magics or not job.clues.mentions.isdisjoint({"display", ".display", ".plot", ".hist", ".show"})
     if shows or any(name.startswith(("matplotlib", "seaborn", "IPython")) for name in modules):
         current_shell(True)
     try:

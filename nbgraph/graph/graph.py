@@ -10,10 +10,11 @@ from nbgraph.graph.options import Options
 from nbgraph.graph.vertex import Vertex, is_variable
 
 V = TypeVar("V", bound=Vertex)
+T = TypeVar("T")
 position = attrgetter("position")
 
 
-def reach(starts: Iterable[V], step: Callable[[V], Iterable[V]]) -> Iterator[V]:
+def reach(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> Iterator[T]:
     """Each of these vertices, and each that `step` leads to from them, once."""
     pending = list(dict.fromkeys(starts))
     seen = set(pending)

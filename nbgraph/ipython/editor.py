@@ -34,9 +34,7 @@ class Editor:
                     notebook.declare(text, cell_id)
                     cell.is_unrun = cell.identity != cell.made_by
                 except (NBGraphError, SyntaxError) as error:
-                    cell.problem = (
-                        f"its cell has been edited, and {str(error).partition(chr(10))[0].rstrip('.')}"
-                    )
+                    cell.problem = f"its cell has been edited, and {str(error).partition(chr(10))[0].rstrip('.')}"
                     session.ledger.doubt(cell)
         if not session.plain.running:
             session.ledger.show_last_versions()

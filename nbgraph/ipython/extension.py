@@ -35,9 +35,7 @@ class Extension:
         self._shell, self._patches = shell, Patches()
         self._settings = NBGraph(parent=shell)
         screen = CellScreen(shell, lambda: self._lab)
-        self._session = session = Session(
-            shell, Namespace(shell.user_ns, shell.user_ns_hidden), self._settings, screen
-        )
+        self._session = session = Session(shell, Namespace(shell.user_ns, shell.user_ns_hidden), self._settings, screen)
         self._notebook = Notebook(session, is_terminal=not hasattr(shell, "kernel"))
         self._magics = Magics(self._notebook, screen)
         self._hooks = Hooks(shell, self._notebook, lambda: self._lab.connected)
@@ -82,12 +80,7 @@ class Extension:
             call, argument = "graph", match[1] or ""
         else:
             return self._real_transform(text)  # type: ignore[no-any-return]
-        if (
-            self._may_await
-            and self._shell.autoawait
-            and hasattr(self._shell, "kernel")
-            and self._hooks.is_users_cell()
-        ):
+        if self._may_await and self._shell.autoawait and hasattr(self._shell, "kernel") and self._hooks.is_users_cell():
             return f"await get_ipython().nbgraph.await_{call}({argument!r})\n"
         return f"get_ipython().nbgraph.{call}({argument!r})\n"
 

@@ -67,8 +67,9 @@ class Hooks:
         name = f"In[{self._count}]"
         self._plain = cell = self._notebook.place_plain(text, code, info.cell_id, name)
         session.check_mappings()
-        if code.imports:
-            session.reload_modules()
+        if any(map(session.world.is_local, code.imports)):
+            session.plain.settle()
+            session.ledger.reload_modules()
         if session.ledger.namespace.dirty:
             session.ledger.show_last_versions()
         self._tell_if_stale(cell, code)
@@ -81,11 +82,7 @@ class Hooks:
 
     def _tell_if_stale(self, cell: Cell, code: Code) -> None:
         session, graph = self._session, self._session.graph
-        sources = {
-            name: source
-            for name in code.clues.reads
-            if (source := graph.source(cell, name)) and source.is_node
-        }
+        sources = {name: source for name in code.clues.reads if (source := graph.source(cell, name)) and source.is_node}
         if sources and len(session.ledger.watched) <= QUICK_POLL:
             session.ledger.poll()
         if any(not source.is_settled for source in sources.values()):

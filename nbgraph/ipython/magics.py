@@ -34,9 +34,7 @@ class Magics:
             cell.cached = cell.is_settled
             self._screen.close("")
             return session.notify(at_rest=True)
-        plan = Plan(
-            [cell], follows=session.settings.mode == "auto", jobs=session.settings.jobs, can_await=can_await
-        )
+        plan = Plan([cell], follows=session.settings.mode == "auto", jobs=session.settings.jobs, can_await=can_await)
         cell.cached = True
         await self.perform(plan, cell)
         return commands.raise_for(session, plan, blocked=False)

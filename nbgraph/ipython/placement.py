@@ -105,9 +105,7 @@ class CellScreen(Screen):
     def _own_slots(self, cell: Cell, will_be_replaced: bool = False) -> Slots | None:
         """None where no other cell can rerun this node, or the extension can replace its output natively."""
         if cell not in self._slots and self._has_cells and not self._frontend().connected:
-            if will_be_replaced or (
-                cell.id and (cell.parents or not cell.code.shape.only_imports and cell.clues.paths)
-            ):
+            if will_be_replaced or (cell.id and (cell.parents or cell.clues.paths)):
                 self._slots[cell] = Slots(self._shell)
         return self._slots.get(cell)
 
@@ -124,9 +122,7 @@ class CellScreen(Screen):
         now = time.monotonic()
         if now - self._began < LONG_RUN or now - self._ticked < 0.5 or not self._has_cells:
             return
-        if total < 2 or (
-            self._own and not self._is_shown and self._own.name in running and len(running) == 1
-        ):
+        if total < 2 or (self._own and not self._is_shown and self._own.name in running and len(running) == 1):
             return
         self._ticked = now
         line = outputs.quiet(

@@ -16,7 +16,7 @@ DEBOUNCE = 0.2
 class Sliders:
     def __init__(self, shell: Any, session: Session, magics: Magics, hooks: Hooks) -> None:
         self._session, self._magics, self._hooks = session, magics, hooks
-        self._loop = getattr(getattr(shell, "kernel", None), "io_loop", None)
+        self._loop: Any = getattr(getattr(shell, "kernel", None), "io_loop", None)
         self._moves = 0
         session.drags.on_drag = self._moved
 

@@ -31,11 +31,7 @@ def send(shell: Any, output: Output) -> None:
         hook.log_output(output["data"])
         hook.finish_displayhook()
     else:
-        more = (
-            {"transient": output["transient"], "update": kind != "display_data"}
-            if "transient" in output
-            else {}
-        )
+        more = {"transient": output["transient"], "update": kind != "display_data"} if "transient" in output else {}
         shell.display_pub.publish(output["data"], output["metadata"], **more)
 
 
@@ -79,9 +75,7 @@ class Slots:
     def replace(self, new: list[Output]) -> None:
         groups = [*([each] for each in new[: len(self._ids) - 1]), *[[]] * (len(self._ids) - 1 - len(new))]
         for display_id, group in zip(self._ids, [*groups, new[len(self._ids) - 1 :]], strict=False):
-            self._shell.display_pub.publish(
-                *outputs.merged(group), transient={"display_id": display_id}, update=True
-            )
+            self._shell.display_pub.publish(*outputs.merged(group), transient={"display_id": display_id}, update=True)
 
     def _add_text(self, output: Output) -> None:
         if self._open and self._open["name"] != output["name"]:

@@ -21,9 +21,7 @@ def install(shell: Any, patches: Patches) -> None:
         error.__traceback__ = entry
         if isinstance(error, SyntaxError):
             sys.last_type, sys.last_value, sys.last_traceback = type(error), error, entry
-            return shell._showtraceback(
-                type(error), error, shell.SyntaxTB.structured_traceback(type(error), error, [])
-            )
+            return shell._showtraceback(type(error), error, shell.SyntaxTB.structured_traceback(type(error), error, []))
         return original(
             (type(error), error, entry),
             tb_offset=0,

@@ -31,7 +31,7 @@ def _hook(event: str, args: tuple[Any, ...]) -> None:
 def _callers() -> list[str]:
     """The standard library's modules between this hook and the code that called into them."""
     frame: FrameType | None = sys._getframe(2)
-    found = []
+    found: list[str] = []
     while frame and is_plumbing(frame.f_code.co_filename) and len(found) < 8:
         found.append(str(frame.f_globals.get("__name__")).partition(".")[0])
         frame = frame.f_back

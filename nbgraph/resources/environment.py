@@ -62,6 +62,9 @@ class Environment:
     def describe(self, name: str) -> str:
         return f"the environment variable {name}"
 
+    def base(self) -> dict[str, str]:
+        return {os.fsdecode(name): os.fsdecode(value) for name, value in self._base.items()}
+
     def base_digest(self, name: str) -> str:
         return self.digest(self._decode(self._base, name))
 

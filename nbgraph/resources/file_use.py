@@ -8,6 +8,7 @@ from collections.abc import Container
 from typing import Any, NamedTuple
 
 from nbgraph.resources import files
+from nbgraph.resources.kinds import Checked
 from nbgraph.resources.observation import Observation, diverted
 from nbgraph.resources.places import is_installed
 from nbgraph.values.digests import ABSENT, token
@@ -39,7 +40,12 @@ def read(seen: Observation, path: str) -> None:
 def look(seen: Observation, kind: str, path: str) -> None:
     key = f"{kind}:{path}"
     if key not in seen.checked and path not in seen.written:
-        looker = {"exists": files.existence, "stat": files.stamps, "list": files.listings, "glob": files.globs}
+        looker: dict[str, Checked] = {
+            "exists": files.existence,
+            "stat": files.stamps,
+            "list": files.listings,
+            "glob": files.globs,
+        }
         with diverted():
             seen.checked[key] = looker[kind].digest(path)
 

@@ -1,5 +1,6 @@
 """The data that a local module holds, which `cfg.RATE = 2` and its own functions can change."""
 
+import functools
 import importlib
 import pickle
 from types import ModuleType
@@ -8,6 +9,7 @@ from typing import Any
 from nbgraph.resources.modules import LocalModules
 
 LARGEST = 2**20
+MEMOISED: Any = type(functools.cache(len))
 
 
 class _Bounded(list[bytes]):
@@ -25,6 +27,7 @@ class ModuleData:
         self._initial: dict[str, dict[str, bytes]] = {}
         self._known: dict[str, dict[str, bytes | None]] = {}
         self._beyond: dict[int, object] = {}
+        self._overflowing: set[str] = set()
         self.suspects: set[str] = set()
         """The modules that code may have changed since they were last looked at."""
 
@@ -41,9 +44,17 @@ class ModuleData:
                     pickler = pickle.Pickler(chunks := _Bounded(), 5)
                     pickler.dump(value)
                     found[attribute] = b"".join(chunks)
-                except Exception:
+                except Exception as error:
+                    self._overflowing.update([name] if isinstance(error, OverflowError) else [])
                     self._beyond[id(value)] = value
         return found
+
+    def hides_state(self, name: str) -> bool:
+        """Whether it holds a memo, or data too large to follow."""
+        for value in list(vars(self._modules.loaded[name].module).values()):
+            if isinstance(value, MEMOISED) and value.cache_info().currsize and value.__module__ == name:
+                return True
+        return name in self._overflowing
 
     def altered(self) -> dict[str, Any]:
         while self.suspects:
@@ -64,11 +75,12 @@ class ModuleData:
             if data is None:
                 scope.pop(key, None)
                 continue
-            old, new = scope.get(key), pickle.loads(data)
+            old: Any = scope.get(key)
+            new = pickle.loads(data)
             if type(old) is type(new) and type(old) in (list, dict, set):
                 # In place, for whoever imported it by name.
-                old.clear()  # type: ignore[union-attr]
-                (old.extend if type(old) is list else old.update)(new)  # type: ignore[union-attr]
+                old.clear()
+                (old.extend if type(old) is list else old.update)(new)
             else:
                 scope[key] = new
         now = self._pickles(name)

@@ -134,13 +134,20 @@ class LocalModules:
             said.update(word.lstrip(".") for _, clues in reached for word in clues.mentions)
         return False
 
-    def forget_edited(self, digest: Callable[[str], str]) -> set[str]:
-        """Make the next import load these afresh, and all that import them."""
+    def _has_moved(self, name: str) -> bool:
+        found = (finder.find_spec(name, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+        spec = next(filter(None, found), None)
+        return not (spec and spec.origin and os.path.abspath(spec.origin) == self.loaded[name].path)
+
+    def forget_edited(self, digest: Callable[[str], str], imports: Collection[str]) -> set[str]:
+        """Make the next import load these afresh, and all that import them.
+
+        Among `imports`, that includes any that the search path does not now lead to.
+        """
         edited = {
-            name
-            for name, local in self.loaded.items()
-            if any(digest(key) != was for key, was in local.reads.items())
+            name for name, local in self.loaded.items() if any(digest(key) != was for key, was in local.reads.items())
         }
+        edited.update(name for name in imports if name in self.loaded and "." not in name and self._has_moved(name))
         if edited:
             edited |= {name for name, local in self.loaded.items() if self.behind(local.imports) & edited}
             edited |= {name for name in self.loaded if any(name.startswith(f"{each}.") for each in edited)}

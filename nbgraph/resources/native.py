@@ -104,7 +104,9 @@ def _duckdb_sql(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]
     seen.names.update(strings.SQL_TABLE.findall(sql))
     if args and args[0] is sql and "connection" not in kwargs and CHANGES_DATABASE.search(sql):
         seen.configured.add("duckdb")
-    lists = [value.values() if isinstance(value, dict) else value for value in given if type(value) in (list, tuple, dict)]
+    lists = [
+        value.values() if isinstance(value, dict) else value for value in given if type(value) in (list, tuple, dict)
+    ]
     parameters = [os.fspath(item) for items in lists for item in items if isinstance(item, str | os.PathLike)]
     for text in (*strings.quoted(sql), *parameters[:100]):
         if re.search(rf"(?i)\bto\s+'{re.escape(text)}'", sql):

@@ -31,6 +31,8 @@ class Observation:
         """Packages whose hidden state was changed."""
         self.volatile = ""
         self.harm = ""
+        self.importing = 0.0
+        """Seconds spent on imports, which a cache hit does not save."""
         self.inner: object = None
 
     def read_state(self, key: str) -> None:

@@ -153,6 +153,11 @@ class PlotStyle(Single):
                 dict.__setitem__(self._params, key, copy.deepcopy(setting))
 
 
+def has_open_figures() -> bool:
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    return bool(helpers and helpers.Gcf.figs)
+
+
 def _equal(first: Any, second: Any) -> bool:
     try:
         return bool(first == second)

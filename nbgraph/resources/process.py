@@ -52,7 +52,7 @@ class SharedList(Single):
     default: Any = ((), ())
 
     def __init__(self) -> None:
-        self._theirs = list(self.items())
+        self.theirs = list(self.items())
         self._before_import: list[Any] = []
 
     def items(self) -> list[Any]:
@@ -60,20 +60,20 @@ class SharedList(Single):
 
     def get(self, name: str = "") -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         items = self.items()
-        if items == self._theirs:
+        if items == self.theirs:
             return (), ()
-        last = max((index for index, item in enumerate(items) if item in self._theirs), default=len(items))
-        return tuple(item for item in items[:last] if item not in self._theirs), tuple(items[last + 1 :])
+        last = max((index for index, item in enumerate(items) if item in self.theirs), default=len(items))
+        return tuple(item for item in items[:last] if item not in self.theirs), tuple(items[last + 1 :])
 
     def put(self, name: str, value: Any) -> None:
-        self.items()[:] = [*value[0], *self._theirs, *value[1]]
+        self.items()[:] = [*value[0], *self.theirs, *value[1]]
 
     def before_import(self) -> None:
         self._before_import = list(self.items())
 
     def after_import(self) -> None:
         if (items := self.items()) != self._before_import:
-            self._theirs = [item for item in items if item in self._theirs or item not in self._before_import]
+            self.theirs = [item for item in items if item in self.theirs or item not in self._before_import]
 
 
 class SearchPath(SharedList):
@@ -85,13 +85,13 @@ class SearchPath(SharedList):
     @contextmanager
     def including(self, folder: str) -> Iterator[None]:
         """A kernel finds modules beside its notebook."""
-        theirs = self._theirs
-        self._theirs = [folder, *theirs]
+        theirs = self.theirs
+        self.theirs = [folder, *theirs]
         self.reset("")
         try:
             yield
         finally:
-            self._theirs = theirs
+            self.theirs = theirs
             self.reset("")
 
 

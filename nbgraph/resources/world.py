@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -90,8 +90,9 @@ class World:
         refuse_old_bytecode(patches)
         self._watch_imports()
 
-    def is_local(self, module: str) -> bool:
-        return module in self.modules.loaded
+    def is_local(self, module: str) -> str:
+        """Its path, if it is."""
+        return local.path if (local := self.modules.loaded.get(module)) else ""
 
     def digest(self, key: str) -> str:
         """Of a resource that no cell writes."""
@@ -138,6 +139,10 @@ class World:
             self.versioned[kind].put(name, wanted[key])
         return self.snapshot() if changes or resets else known
 
+    def at_start(self) -> tuple[list[str], dict[str, str]]:
+        """The search path and the environment, without what cells have done to them."""
+        return list(self._search_path.theirs), self.environment.base()
+
     @contextmanager
     def started_in(self, folder: str) -> Iterator[None]:
         """As if a new kernel had started there. The environment is inherited; all else is put back afterwards."""
@@ -155,8 +160,8 @@ class World:
             self.snapshot()
             self.install(state)
 
-    def forget_edited_modules(self) -> set[str]:
-        if edited := self.modules.forget_edited(self._digest_now):
+    def forget_edited_modules(self, imports: Collection[str] = ()) -> set[str]:
+        if edited := self.modules.forget_edited(self._digest_now, imports):
             self._known = None
         return edited
 
@@ -181,6 +186,8 @@ class World:
                 return module
             finally:
                 self._after_import()
+                if seen:
+                    seen.importing += (time.time_ns() - began) / 1e9
 
         self.patches.wrap(bootstrap, "_find_and_load", find_and_load)
 

@@ -111,9 +111,7 @@ def clues_of_node(code: Code, options: Options) -> Clues:
         own.update(Code(f"{target} = 0").binds)
         before.append(items)
     after = join(Code(text).clues for text in (options.until, options.budget) if text)
-    clues = join(
-        [clues, after._replace(reads=after.reads - code.surely_binds), *(Code(t).clues for t in before if t)]
-    )
+    clues = join([clues, after._replace(reads=after.reads - code.surely_binds), *(Code(t).clues for t in before if t)])
     merged = {f"{name}@{dep}" for name, _ in options.merge for dep in options.deps}
     return clues._replace(reads=frozenset(clues.reads - own | merged))
 

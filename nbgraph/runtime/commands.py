@@ -110,9 +110,7 @@ def dry_run(session: Session, plan: Plan) -> list[tuple[Cell, str]]:
     _fill_in(session, plan)
     forced = {cell for cell in plan.targets if plan.force or (plan.named and cell.is_volatile)}
     cells = [
-        cell
-        for cell in Tasks(session, plan).with_ancestors(plan.targets)
-        if cell in forced or not cell.is_settled
+        cell for cell in Tasks(session, plan).with_ancestors(plan.targets) if cell in forced or not cell.is_settled
     ]
     plan.asked.update(cells)
     by_name = {Tasks.name_of(cell): cell for cell in cells}
@@ -137,9 +135,7 @@ def dry_run(session: Session, plan: Plan) -> list[tuple[Cell, str]]:
 def check_against_clean_run(session: Session) -> tuple[dict[str, str], dict[str, str]]:
     """What differs when each node runs again with no cache, and what was not run again, by node."""
     refresh(session)
-    left_out = {
-        cell.name: why for cell in session.graph.order if cell.is_node and (why := verify.why_not(cell))
-    }
+    left_out = {cell.name: why for cell in session.graph.order if cell.is_node and (why := verify.why_not(cell))}
     targets = [cell for cell in session.graph.order if cell.is_node and cell.name not in left_out]
     if not targets:
         return {}, left_out
@@ -167,15 +163,9 @@ def value(session: Session, name: str, variable: str) -> Any:
     cell = session.node(name)
 
     def find() -> Version:
-        found = cell.versions.get(variable) or (
-            View(session.ledger, cell).version(variable) if cell.result else None
-        )
+        found = cell.versions.get(variable) or (View(session.ledger, cell).version(variable) if cell.result else None)
         if not (found and found.digest and is_variable(variable)):
-            hint = (
-                suggestion(variable, filter(is_variable, cell.versions))
-                if cell.result
-                else f" It is {cell.state}."
-            )
+            hint = suggestion(variable, filter(is_variable, cell.versions)) if cell.result else f" It is {cell.state}."
             raise UnknownNode(f"`{name}` has left no `{variable}`.{hint}")
         return found
 
@@ -186,9 +176,7 @@ def value(session: Session, name: str, variable: str) -> Any:
         except Lost as lost:
             writer = lost.version.writer
             if not (writer and writer.is_node) or writer.harm or session.is_running:
-                raise UnknownNode(
-                    f"`{variable}` as `{name}` left it cannot be restored. Run that node."
-                ) from None
+                raise UnknownNode(f"`{variable}` as `{name}` left it cannot be restored. Run that node.") from None
     run(session, [writer.name], force=True)
     return _copy_of(find(), session)
 

@@ -19,7 +19,7 @@ class Drags:
         self.on_drag: Callable[[], None] = lambda: None
         self.by_node = False
         """Set while nodes run: what they assign to a widget is no drag."""
-        self._values: dict[Place, tuple[type, Any]] = {}
+        self._values: dict[Place, tuple[Any, Any]] = {}
         self._observed: dict[int, tuple[Any, Any]] = {}
         ledger.on_widgets = self._watch
 

@@ -56,7 +56,8 @@ class Run:
 
     async def _update(self) -> None:
         ledger, plan = self._ledger, self.plan
-        ledger.doubted = doubted = []
+        doubted: list[Cell] = []
+        ledger.doubted = doubted
         wanted = self.nodes.want(plan.targets)
         if not plan.is_automatic:
             plan.asked.update(wanted)

@@ -39,10 +39,7 @@ def changes_since(trace: Trace, view: View) -> list[Change]:
 def _is_own_doing(key: str, trace: Trace, view: View) -> bool:
     """A file that the node read and then changed is as good as unchanged while it is as the node left it."""
     kind, _, path = key.partition(":")
-    if (
-        kind not in ("file", "exists", "stat")
-        or (written := trace.writes.get(file := f"file:{path}")) is None
-    ):
+    if kind not in ("file", "exists", "stat") or (written := trace.writes.get(file := f"file:{path}")) is None:
         return False
     last = view.ledger.last_version(file)
     expected = written if last is None or view.ledger.is_last_writer(view.cell, file) else last
@@ -64,7 +61,8 @@ def describe(change: Change, view: View) -> str:
     if key == EXPIRED:
         return "its --keep has run out"
     if key.startswith(MADE):
-        return f"{world.describe(key.removeprefix(MADE))}, which it writes, {'was altered' if change.now else 'is missing'}"
+        fate = "was altered" if change.now else "is missing"
+        return f"{world.describe(key.removeprefix(MADE))}, which it writes, {fate}"
     kind, colon, name = key.partition(":")
     subjects = {
         "shares": f"which names share `{name}`",

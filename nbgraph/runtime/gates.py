@@ -2,9 +2,11 @@
 
 import ast
 import asyncio
+import numbers
 import os
 import pickle
 import time
+import uuid
 from typing import Literal
 
 from nbgraph.errors import (
@@ -48,9 +50,7 @@ def _inputs(view: View, clues: Clues) -> dict[str, str]:
         if version and version.saved.has_widgets:
             found[f"widget:{name}"] = view.digest(f"widget:{name}")
     for pattern in view.cell.options.reads:
-        found |= {
-            f"file:{path}": view.digest(f"file:{path}") for path in files.expand(os.path.abspath(pattern))
-        }
+        found |= {f"file:{path}": view.digest(f"file:{path}") for path in files.expand(os.path.abspath(pattern))}
     return found
 
 
@@ -64,9 +64,7 @@ def require_approval(session: Session, cell: Cell, reads: dict[str, str]) -> Non
     for text in view.gather(cell.clues)[1].paths:
         if (path := file_use.absolute(text)) and f"file:{path}" not in cell.writes and os.path.isfile(path):
             inputs[f"file:{path}"] = view.digest(f"file:{path}")
-    cell.subject = _subject(
-        cell, reads | inputs | {"each": cell.options.each or "", "until": cell.options.until or ""}
-    )
+    cell.subject = _subject(cell, reads | inputs | {"each": cell.options.each or "", "until": cell.options.until or ""})
     verdict, who = session.journal.verdict(cell.names, cell.subject) or ("", "")
     if verdict == "reject":
         raise Stop("skipped", f"{who} rejected it", reads | inputs)
@@ -83,15 +81,8 @@ def make_effect(session: Session, step: Step, key: Version | None) -> None:
     view = View(session.ledger, cell, step.overlay)
     inputs = _inputs(view, body_clues(cell.code, cell.options))
     if key and (key.saved.opaque or key.value is None):
-        raise BadExpression(
-            f"--key {cell.options.key} of `{cell.name}` gives {key.saved.type}, which is no key."
-        )
-    given = key and (
-        str(key.value)
-        if isinstance(key.value, str | int) or "numpy" in key.saved.modules and not key.saved.shape
-        else key.digest
-    )
-    step.operation_key = given or _subject(cell, inputs)
+        raise BadExpression(f"--key {cell.options.key} of `{cell.name}` gives {key.saved.type}, which is no key.")
+    step.operation_key = _text_of(key) if key else _subject(cell, inputs)
     operation, names = digest_of(step.operation_key), cell.names if key else ANY_NODE
     approved = cell.subject if cell.options.approve else ""
 
@@ -125,14 +116,16 @@ def make_effect(session: Session, step: Step, key: Version | None) -> None:
         raise unknown("was started, here or in another kernel, and has not reported back")
 
 
+def _text_of(key: Version) -> str:
+    is_plain = isinstance(key.value, str | numbers.Integral | uuid.UUID)
+    return (str(key.value) if is_plain else "") or key.digest
+
+
 def _as_done(result: Result, inputs: dict[str, str]) -> Result:
     """Only a new operation runs an effect again: it is not volatile, and does not make its files again."""
     versions = {key: version for key, version in result.versions.items() if is_variable(key)}
     linked = {
-        link.key: link.digest
-        for each in versions.values()
-        for link in each.links
-        if versions.get(link.key) is not link
+        link.key: link.digest for each in versions.values() for link in each.links if versions.get(link.key) is not link
     }
     trace = Trace(inputs | linked, {}, b"", result.trace.seconds, time.time())
     return Result(trace, versions, result.outputs)
@@ -148,9 +141,7 @@ def _for_journal(session: Session, result: Result) -> tuple[Trace | None, dict[s
         except Lost:
             continue
     versions = seal(values, (), site.survey())
-    whole = result.trace._replace(
-        reads={}, writes={key: version.saved for key, version in versions.items()}, harm=""
-    )
+    whole = result.trace._replace(reads={}, writes={key: version.saved for key, version in versions.items()}, harm="")
     trace, blobs = for_disk(Result(whole, versions, []))
     if trace is None:
         trace, blobs = for_disk(Result(whole._replace(shown=b""), versions, []))
@@ -181,16 +172,12 @@ def decide(session: Session, cell: Cell, verdict: Verdict) -> None:
             raise BadOption(
                 f"`{cell.name}` is {cell.state}, not waiting. `%graph run {cell.name}` brings it to its gate."
             )
-        journal.decide(
-            cell.name, cell.subject, verdict, cell.options.approve if verdict == "approve" else None
-        )
+        journal.decide(cell.name, cell.subject, verdict, cell.options.approve if verdict == "approve" else None)
     elif cell.state != "unknown" or cell.operation is None:
         raise BadOption(f"`{cell.name}` is {cell.state}, not unknown, so there is nothing to resolve.")
     else:
         journal.decide(cell.name, cell.operation[1], verdict)
         if (found := journal.effect(cell.operation[:1], cell.operation[1])) and found.state != "done":
-            journal.complete(*cell.operation, None, {}) if verdict == "done" else journal.withdraw(
-                *cell.operation
-            )
+            journal.complete(*cell.operation, None, {}) if verdict == "done" else journal.withdraw(*cell.operation)
     cell.made_by = ""
     session.ledger.doubt(cell)

@@ -2,7 +2,7 @@
 
 import contextlib
 from bisect import bisect_left, insort
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from nbgraph.executors.attempt import Site
@@ -56,9 +56,7 @@ class Ledger:
         unrun = self._unrun
         above = unrun[: bisect_left(unrun, cell.position, key=position)]
         awaited = [
-            each
-            for each in above
-            if not (each.is_settled or each.state == "removed" or each.made_by == each.identity)
+            each for each in above if not (each.is_settled or each.state == "removed" or each.made_by == each.identity)
         ]
         if len(awaited) < len(above):
             for each in set(above).difference(awaited):
@@ -93,11 +91,7 @@ class Ledger:
             self.doubt(child)
 
     def connect(self, cell: Cell, reads: Iterable[str], writes: Iterable[str]) -> None:
-        named = (
-            cell.clues.reads.union(self.always_read)
-            if cell.is_node and self.always_read
-            else cell.clues.reads
-        )
+        named = cell.clues.reads.union(self.always_read) if cell.is_node and self.always_read else cell.clues.reads
         self.graph.update(cell, named.union(reads), frozenset(writes))
 
     def set_skipped(self, cell: Cell, skipped: bool) -> None:
@@ -201,13 +195,12 @@ class Ledger:
                     if key in cell.writes or self.graph.source(cell, key) is None:
                         self.doubt(cell)
 
+    def reload_modules(self, imports: Collection[str] = ()) -> None:
+        if self.world.modules.loaded and (edited := self.world.forget_edited_modules(imports)):
+            self.release_where(lambda version: not edited.isdisjoint(version.saved.modules))
+
     def release_where(self, test: Callable[[Version], bool]) -> None:
-        found = [
-            each
-            for cell in self.graph.order
-            for each in cell.versions.values()
-            if each.is_live and test(each)
-        ]
+        found = [each for cell in self.graph.order for each in cell.versions.values() if each.is_live and test(each)]
         self.site.outdate(changes.release(each for each in found if is_variable(each.key)))
 
     def note_use(self, versions: Iterable[Version | None]) -> None:
@@ -220,9 +213,7 @@ class Ledger:
             if not writer or writer.versions.get(version.key) is not version or version.memory:
                 self._bulky.discard(version)
             elif version.is_live and version.saved.stream is not None and not version.saved.opaque:
-                is_needed = (
-                    any(not child.is_settled for child in writer.children) and self.doubted is not None
-                )
+                is_needed = any(not child.is_settled for child in writer.children) and self.doubted is not None
                 is_held = any(each.is_live for each in version.dependents or ())
                 if not (is_needed or is_held or self.last_version(version.key) is version):
                     version.release()
@@ -245,7 +236,7 @@ class Ledger:
                 continue
             namespace.dirty.discard(name)
         namespace.dirty = set(filter(is_variable, namespace.dirty)) if lost else set()
-        state = {}
+        state: dict[str, Any] = {}
         for key in self.state_keys:
             if version := self.last_version(key):
                 try:
@@ -259,17 +250,14 @@ class Ledger:
         return lost
 
 
-def relinked(
-    versions: dict[str, Version], visible: Callable[[str], Version | None]
-) -> dict[str, Version] | None:
+def relinked(versions: dict[str, Version], visible: Callable[[str], Version | None]) -> dict[str, Version] | None:
     """These versions around the objects that are visible now, or None if they are already."""
-    result, differs = {}, False
+    result: dict[str, Version] = {}
+    differs = False
     for key, version in versions.items():
         links = version.links
         if links:
-            found = (
-                result.get(name) if is_sibling else visible(name) for name, is_sibling in version.saved.links
-            )
+            found = (result.get(name) if is_sibling else visible(name) for name, is_sibling in version.saved.links)
             links = tuple(new or old for new, old in zip(found, version.links, strict=True))
         if links == version.links or version.lasting:
             result[key] = version

@@ -16,11 +16,7 @@ def natural_name(code: Code) -> str:
             return statement.name
         for target in getattr(statement, "targets", None) or [getattr(statement, "target", None)]:
             first = getattr(target, "elts", [target])[0]
-            if (
-                isinstance(first, ast.Name)
-                and not isinstance(statement, ast.For | ast.Delete)
-                and is_tracked(first.id)
-            ):
+            if isinstance(first, ast.Name) and not isinstance(statement, ast.For | ast.Delete) and is_tracked(first.id):
                 return first.id
     imported = {name.rpartition(".")[2] for name in code.imports}
     defined = [name for name in code.binds if is_tracked(name) and name not in imported]

@@ -45,9 +45,7 @@ class Nodes:
         plan = self._plan
         for cell in targets:
             if (plan.force or (plan.named and cell.is_volatile)) and cell not in plan.was_forced:
-                self._tasks.forced[cell] = (
-                    "it was forced" if plan.force else "it is volatile, and was asked for"
-                )
+                self._tasks.forced[cell] = "it was forced" if plan.force else "it is volatile, and was asked for"
                 self._ledger.doubt(cell)
             elif cell.skipped and (plan.named or cell.error):
                 cell.made_by = ""
@@ -100,11 +98,7 @@ class Nodes:
             ports.check(cell, view)
         step = self._whole.get(cell) or self._step_for(cell)
         step.key, step.started = session.results.key(cell.identity, inputs, view), time.time()
-        found = (
-            Miss()
-            if cell in tasks.forced
-            else session.results.find(step.key, view, cell.options, self._loading)
-        )
+        found = Miss() if cell in tasks.forced else session.results.find(step.key, view, cell.options, self._loading)
         if isinstance(found, Result):
             step.result, step.cached, cell.why = found, True, tuple(changes)
             log.ended(tasks, step, "cached")
@@ -141,9 +135,7 @@ class Nodes:
             if wait := self._wait_for(step.name, number, view, inputs, clues):
                 return wait
             if step.role == "body":
-                step.key = session.results.key(
-                    step.code.digest + step.options.meaning + step.salt, inputs, view
-                )
+                step.key = session.results.key(step.code.digest + step.options.meaning + step.salt, inputs, view)
                 is_cacheable = cell not in self._tasks.forced and not step.operation_key
                 found = session.results.find(step.key, view, step.options, "all") if is_cacheable else Miss()
                 if isinstance(found, Result):
@@ -163,9 +155,7 @@ class Nodes:
         cell = step.cell
         if step.role != "expression" and (reason := policy.hold_reason(cell, self._plan, self._session)):
             raise Stop("stale", reason)
-        job = Job(
-            step.name, step.code, step.options, inputs, clues, view.version, view.state(), step.operation_key
-        )
+        job = Job(step.name, step.code, step.options, inputs, clues, view.version, view.state(), step.operation_key)
         return await self._steps.attempt(step, number, job, view)
 
     def _resume(self, cell: Cell, number: int) -> m.Event:
@@ -179,9 +169,7 @@ class Nodes:
             self._save(whole)
             return self._finish(whole, number)
         self._recipes[cell] = recipe, steps, whole
-        return m.Needs(
-            cell.name, number, [self._tasks.of_step(s, i) for i, s in enumerate(steps)], strict=False
-        )
+        return m.Needs(cell.name, number, [self._tasks.of_step(s, i) for i, s in enumerate(steps)], strict=False)
 
     def _conclude(self, step: Step, number: int, outcome: Outcome) -> m.Event:
         cell, error = step.cell, outcome.error
@@ -224,15 +212,11 @@ class Nodes:
         cell, job = step.cell, step.job
         graph, view = self._session.graph, View(self._ledger, cell, step.overlay)
         is_serial = self._plan.jobs == 1 and step.place == "main"
-        keys = [
-            key for key in reads if key in graph.writers and not (is_serial and job and key in job.inputs)
-        ]
+        keys = [key for key in reads if key in graph.writers and not (is_serial and job and key in job.inputs)]
         if not keys:
             return None
         behind = view.unsettled(keys)
-        if not behind and all(
-            (made := view.version(key)) is None or made.digest == reads[key] for key in keys
-        ):
+        if not behind and all(reads[key] == view.digest(key) for key in keys if is_variable(key) or view.version(key)):
             return None
         self._rounds[step.name] += 1
         if self._rounds[step.name] > MOST_ROUNDS:
@@ -279,7 +263,7 @@ class Nodes:
         if is_behind:
             ledger.doubt(cell)
         if ledger.made_files and not step.cached and any(key.startswith("file:") for key in result.versions):
-            self._session.reload_modules()
+            ledger.reload_modules()
             ledger.poll()
         ledger.free_memory()
         if not cell.is_settled and self._rounds[cell] < MOST_ROUNDS:
@@ -298,18 +282,11 @@ class Nodes:
         if isinstance(trouble, Lost):
             writer, key = trouble.version.writer, trouble.version.key
             self._rounds["remakes", writer] += 1
-            if (
-                writer
-                and writer.is_node
-                and writer is not cell
-                and self._rounds["remakes", writer] < MOST_REMAKES
-            ):
+            if writer and writer.is_node and writer is not cell and self._rounds["remakes", writer] < MOST_REMAKES:
                 self._tasks.remake(writer)
                 return self._tasks.need(name, number, [writer])
             where = f"Run {writer.label} again" if writer else "Run it again with --force"
-            trouble = Stop(
-                "blocked", f"`{key}` has since been changed in place, and cannot be put back. {where}"
-            )
+            trouble = Stop("blocked", f"`{key}` has since been changed in place, and cannot be put back. {where}")
         if not isinstance(trouble, Stop):
             cell.shown_on_error = []
             return self._failure(step, number, trouble)
@@ -372,9 +349,7 @@ class Nodes:
             names = [each.name for each in path[path.index(path[-1]) :]]
             self._ledger.set_state(cell, "blocked", str(Cycle(names)).removesuffix("."))
         else:
-            self._session.hold_behind(
-                cell, self._tasks.cells[cause], self._plan.named and cell in self._plan.asked
-            )
+            self._session.hold_behind(cell, self._tasks.cells[cause], self._plan.named and cell in self._plan.asked)
         self._end(cell)
 
     def close(self) -> None:

@@ -117,9 +117,7 @@ class Notebook:
         found = ((name, self._ledger.last_version(name)) for name in code.shape.changes)
         return [name for name, version in found if version and not version.saved.frozen]
 
-    def _identify(
-        self, cell: Cell | None, cell_id: str | None, text: str, options: Options, code: Code
-    ) -> Cell | None:
+    def _identify(self, cell: Cell | None, cell_id: str | None, text: str, options: Options, code: Code) -> Cell | None:
         """The node that this cell already is, if any. A node is known by its name; ids are hints."""
         nodes = self._graph.nodes
         named = nodes.get(options.name or "")
@@ -194,25 +192,20 @@ class Notebook:
             return True
         if code.binds or not code.tree.body:
             return False
-        is_about_the_same = cell.text == text or not code.clues.reads.isdisjoint(
-            code.shape.changes & cell.writes
-        )
+        is_about_the_same = cell.text == text or not code.clues.reads.isdisjoint(code.shape.changes & cell.writes)
         wrote_state = any(not is_variable(key) for key in cell.writes) and not code.magics
         return not (cell.versions and (is_about_the_same or wrote_state))
 
     def _reads_from_below(self, cell: Cell, code: Code) -> bool:
         firsts = (writers[0] for name in code.clues.reads if (writers := self._graph.writers.get(name)))
         return any(
-            first.position > cell.position or (first is cell and cell.code.source != code.source)
-            for first in firsts
+            first.position > cell.position or (first is cell and cell.code.source != code.source) for first in firsts
         )
 
     def _edited_by(self, text: str, code: Code) -> Cell | None:
         """In a terminal, the plain cell whose name this code rebinds."""
         for name in code.binds:
-            writer = next(
-                (each for each in reversed(self._graph.writers.get(name, ())) if not each.is_node), None
-            )
+            writer = next((each for each in reversed(self._graph.writers.get(name, ())) if not each.is_node), None)
             if writer and writer.text == text and name in code.clues.reads and writer.children:
                 return writer
             if writer and name not in code.clues.reads and not self._reads_from_below(writer, code):

@@ -53,6 +53,8 @@ class Record:
     reads: dict[str, str] = field(default_factory=dict)
     kept: dict[str, Version] = field(default_factory=dict)
     """Writes that need no sealing."""
+    held: set[str] = field(default_factory=set)
+    """Files that a connection of its may hold, and that then change unseen."""
     footprint: Footprint | None = None
 
 
@@ -70,9 +72,7 @@ class PlainCells:
         self.settle()
         self.end(self.begin(self.origin, NOTHING, resumes=True, installed={}), succeeded=True)
 
-    def begin(
-        self, cell: Cell, code: Code, resumes: bool = False, installed: dict[str, Any] | None = None
-    ) -> Record:
+    def begin(self, cell: Cell, code: Code, resumes: bool = False, installed: dict[str, Any] | None = None) -> Record:
         """Put in place the versions above this cell. With `resumes`, it keeps what it has written so far."""
         ledger, site = self._ledger, self._site
         record = Record(cell, code, kept=dict(cell.versions) if resumes else {})
@@ -81,9 +81,7 @@ class PlainCells:
         view = View(ledger, cell, record.kept)
         inputs, clues = view.gather(code.clues)
         if any(name in code.clues.reads for name in ("_", "__", "Out")):
-            record.names.update(
-                name for name, value in self._namespace.known.items() if value is self._last_output()
-            )
+            record.names.update(name for name, value in self._namespace.known.items() if value is self._last_output())
         survey = site.survey()
         for name in record.names.union(inputs):
             for version in (inputs.get(name), ledger.last_version(name)):
@@ -121,11 +119,7 @@ class PlainCells:
         footprint.end()
         record.bound = namespace.take_changes()
         # A name that is bound to the object that it already had shows no change.
-        again = [
-            name
-            for name in cell.versions
-            if is_variable(name) and (code.binds_anything or name in code.binds)
-        ]
+        again = [name for name in cell.versions if is_variable(name) and (code.binds_anything or name in code.binds)]
         for name in (*(code.surely_binds if succeeded else ()), *again):
             if name in namespace.known and name not in record.kept:
                 record.bound.setdefault(name, namespace.known[name])
@@ -135,11 +129,7 @@ class PlainCells:
         if record.bound or record.kept or code.shape.changes:
             footprint.take_files()
             footprint.take_libraries((), False)
-            if any(
-                type(value).__name__.endswith(("Connection", "Writer", "Wrapper"))
-                for value in record.bound.values()
-            ):
-                footprint.forget_held_files()
+            record.held = {f"file:{path}{end}" for path in footprint.seen.updated for end in ("", "-wal", ".wal")}
             own = {key.partition(":")[2] for key in footprint.writes if key.startswith("file:")}
             record.reads = {
                 key: digest
@@ -159,9 +149,7 @@ class PlainCells:
             cell = last.writer if last else self.origin
             if cell and not cell.is_node:
                 reads = cell.result.trace.reads if cell.result else {}
-                self._conclude(
-                    Record(cell, cell.code, bound={name: value}, reads=reads, kept=dict(cell.versions))
-                )
+                self._conclude(Record(cell, cell.code, bound={name: value}, reads=reads, kept=dict(cell.versions)))
 
     def settle(self) -> None:
         while self._pending:
@@ -184,40 +172,26 @@ class PlainCells:
             record.names |= self._pending.pop().names
             return self._settle_before(record)
         between = graph.order[graph.index(last.cell) : graph.index(record.cell)]
-        if (
-            not between
-            or any(cell.is_node for cell in between)
-            or record.code.shape.changes & record.code.clues.reads
-        ):
+        if not between or any(cell.is_node for cell in between) or record.code.shape.changes & record.code.clues.reads:
             self.settle()
         return None
 
     def _conclude_or_defer(self, record: Record) -> None:
-        inputs = self._inputs(record, View(self._ledger, record.cell)).values()
-        is_quick = all(version.is_quick for version in changes.owners(filter(None, inputs)))
+        inputs = self._inputs(record, View(self._ledger, record.cell))
+        is_quick = all(version.is_quick for version in changes.owners(filter(None, inputs.values())))
         with contextlib.suppress(TooBig):
             if record.code.shape.changes & record.code.clues.reads:
                 return self._conclude(record)
             if is_quick:
                 return self._conclude(record, QUICK)
         self._pending.append(record)
+        reads = {name: each.digest for name, each in inputs.items() if each and name not in record.strays}
         unsealed = {name: _unsealed(name, value) for name, value in record.bound.items()}
-        return self._adopt(
-            record.cell,
-            {
-                name: version.digest
-                for name, version in self._inputs(record, View(self._ledger, record.cell)).items()
-                if version and name not in record.strays
-            },
-            record.kept | unsealed,
-        )
+        return self._adopt(record.cell, reads, record.kept | unsealed)
 
     @staticmethod
     def _inputs(record: Record, view: View) -> dict[str, Version | None]:
-        return {
-            name: record.kept.get(name) or record.strays.get(name) or view.version(name)
-            for name in record.names
-        }
+        return {name: record.kept.get(name) or record.strays.get(name) or view.version(name) for name in record.names}
 
     def _conclude(self, record: Record, limit: float = float("inf")) -> None:
         site, code = self._site, record.code
@@ -225,13 +199,9 @@ class PlainCells:
         inputs = {name: each for name, each in self._inputs(record, view).items() if each and each.is_live}
         variables = Variables(inputs, view.version, site.survey())
         variables.find_changes(uses=not code.shape.only_looks or bool(code.shape.changes))
-        if code.shape.only_looks and not any(
-            _counts(each, code, site.world.is_local) for each in variables.changed
-        ):
+        if code.shape.only_looks and not any(_counts(each, code, site.world.is_local) for each in variables.changed):
             # The user keeps the object as it is. A node that needs it gets it as it was written.
-            changes.release(
-                each for each in variables.changed if each.saved.stream is not None and not each.borrowed
-            )
+            changes.release(each for each in variables.changed if each.saved.stream is not None and not each.borrowed)
             variables.changed = []
         lineage = partial(variables.lineage, code, record.reads)
         try:
@@ -253,11 +223,9 @@ class PlainCells:
             if key.rpartition(":")[2] not in own and key[:7] != "shares:"
         }
         only_refers = all(each.saved.frozen and each.saved.modules for each in versions.values())
-        reads |= {
-            key: digest
-            for key, digest in record.reads.items()
-            if not (only_refers and versions and not record.kept)
-        }
+        if not (only_refers and versions and not record.kept):
+            held = record.held if any(each.saved.outside for each in versions.values()) else ()
+            reads |= {key: digest for key, digest in record.reads.items() if key not in held}
         self._adopt(record.cell, reads, record.kept | versions)
 
     def _adopt(self, cell: Cell, reads: dict[str, str], versions: dict[str, Version]) -> None:

@@ -47,8 +47,7 @@ def hold_reason(cell: Cell, plan: Plan, session: Session) -> str:
     options, how = cell.options, f"Run its cell, or `%graph run {cell.name}`"
     if plan.only_looks:
         return ", and ".join(
-            each if isinstance(each, str) else describe(each, View(session.ledger, cell))
-            for each in cell.why[:3]
+            each if isinstance(each, str) else describe(each, View(session.ledger, cell)) for each in cell.why[:3]
         )
     if cell is plan.stops_before or (plan.spares_effects and options.effect):
         return "held: it was not asked for"
@@ -70,7 +69,9 @@ def hold_reason(cell: Cell, plan: Plan, session: Session) -> str:
         if key.startswith("file:") and (now := session.world.digest(key)):
             made = (writer.versions.get(key) for writer in session.graph.writers[key])
             if all(version is None or version.digest != now for version in made) and key in cell.versions:
-                return f"held: it would overwrite {files.shown(key[5:])}, which has been changed by something else. {how}"
+                return (
+                    f"held: it would overwrite {files.shown(key[5:])}, which has been changed by something else. {how}"
+                )
     return ""
 
 

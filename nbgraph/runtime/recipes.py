@@ -68,9 +68,7 @@ class Composite:
         return self._assemble({**merged, **written}, reseal=bool(merged or options.until))
 
     def _body(self, index: object, overlay: Overlay, options: Options, salt: str = "") -> Step:
-        return Step(
-            f"{self._cell.name}[{index}]", self._cell, self._cell.code, options, "body", overlay, salt
-        )
+        return Step(f"{self._cell.name}[{index}]", self._cell, self._cell.code, options, "body", overlay, salt)
 
     def _bodies(self, steps: list[Step]) -> Generator[list[Step], None, list[Result]]:
         if self._options.effect:
@@ -93,9 +91,7 @@ class Composite:
             if key.removeprefix("shares:") not in step.overlay:
                 self._reads.setdefault(key, digest)
 
-    def _evaluate(
-        self, flag: str, text: str, overlay: Overlay, said: str = ""
-    ) -> Generator[list[Step], None, Version]:
+    def _evaluate(self, flag: str, text: str, overlay: Overlay, said: str = "") -> Generator[list[Step], None, Version]:
         code = _expression(text)
         step = Step(
             f"{self._cell.name} {flag}",
@@ -120,18 +116,12 @@ class Composite:
     def _apart(self, values: dict[str, Any], origins: Iterable[Version]) -> Overlay:
         """Copies that share nothing with the notebook's values, except their classes."""
         classes = [each for each in owners(origins) if isinstance(each.value, type)]
-        self._reads.update(
-            {each.key: each.digest for each in classes if self._view.version(each.key) is each}
-        )
+        self._reads.update({each.key: each.digest for each in classes if self._view.version(each.key) is each})
         sealed = seal(values, classes, self._session.site.survey())
         copies: Overlay = {}
         for key, version in sealed.items():
-            links = tuple(
-                copies[link.key] if sealed.get(link.key) is link else link for link in version.links
-            )
-            copies[key] = (
-                version if version.saved.frozen or version.saved.stream is None else version.copy(links)
-            )
+            links = tuple(copies[link.key] if sealed.get(link.key) is link else link for link in version.links)
+            copies[key] = version if version.saved.frozen or version.saved.stream is None else version.copy(links)
         return copies
 
     def _merge(self) -> Generator[list[Step], None, Overlay]:
@@ -157,7 +147,8 @@ class Composite:
         if how != "dict":
             in_order = list(values.values())
             return in_order[0] if how == "first" else in_order[-1] if how == "last" else in_order
-        joined, givers = {}, {}
+        joined = {}
+        givers: dict[Any, str] = {}
         for dep, value in values.items():
             problem = f"`{self._cell.name}` cannot --merge {name}=dict"
             if not hasattr(value, "items"):
@@ -171,13 +162,9 @@ class Composite:
     def _fan_out(self, each: str, merged: Overlay) -> Generator[list[Step], None, Overlay]:
         cell, (target, source) = self._cell, split_each(each)
         names = Code(f"{target} = 0").binds
-        items = yield from self._evaluate(
-            "--each", f"[({', '.join(names)},) for {target} in ({source})]", merged, each
-        )
+        items = yield from self._evaluate("--each", f"[({', '.join(names)},) for {target} in ({source})]", merged, each)
         origins = [each for each in owners([items]) if isinstance(each.value, type)]
-        overlays = (
-            merged | self._apart(dict(zip(names, item, strict=True)), origins) for item in items.value
-        )
+        overlays = (merged | self._apart(dict(zip(names, item, strict=True)), origins) for item in items.value)
         steps = [self._body(index, overlay, self._options) for index, overlay in enumerate(overlays)]
         cell.progress = 0, len(steps)
         results = yield from self._bodies(steps)
@@ -188,9 +175,7 @@ class Composite:
             written.update(
                 {key: None for key, version in result.versions.items() if is_variable(key) and version.digest}
             )
-            resources.update(
-                {key: version for key, version in result.versions.items() if not is_variable(key)}
-            )
+            resources.update({key: version for key, version in result.versions.items() if not is_variable(key)})
         lists = {
             name: [
                 self._load(found) if (found := result.versions.get(name)) and found.digest else None
@@ -198,10 +183,7 @@ class Composite:
             ]
             for name in written
         }
-        return (
-            self._seal(lists, [version for result in results for version in result.versions.values()])
-            | resources
-        )
+        return self._seal(lists, [version for result in results for version in result.versions.values()]) | resources
 
     def _loop(self, until: str, merged: Overlay) -> Generator[list[Step], None, Overlay]:
         cell, options = self._cell, self._options
@@ -228,11 +210,7 @@ class Composite:
                     f"--until came true after {count + 1} steps",
                     (count + 1, count + 1),
                 )
-                return {
-                    k: v
-                    for k, v in state.items()
-                    if not options.out or k in options.out or not is_variable(k)
-                }
+                return {k: v for k, v in state.items() if not options.out or k in options.out or not is_variable(k)}
             may_vary = result.trace.volatile or any(
                 key.startswith(("random:", "file:", "exists:")) for key in self._reads
             )
@@ -250,32 +228,22 @@ class Composite:
         return frozenset((key, version.digest) for key, version in state.items() if version)
 
     def _limit(self, reason: str, steps: int) -> LoopLimit:
-        return LoopLimit(
-            f"`{self._cell.name}` stopped after {steps} steps, before {self._options.until}: {reason}."
-        )
+        return LoopLimit(f"`{self._cell.name}` stopped after {steps} steps, before {self._options.until}: {reason}.")
 
     def _seal(self, values: dict[str, Any], parts_from: Iterable[Version]) -> Overlay:
         """As the node's own writes, linked to what the node sees rather than to what its steps saw."""
         inputs = [
-            each
-            for each in owners(parts_from)
-            if each.key not in values and self._view.version(each.key) is each
+            each for each in owners(parts_from) if each.key not in values and self._view.version(each.key) is each
         ]
-        versions = seal(
-            values, inputs, self._session.site.survey(), lambda: repr(sorted(self._reads.items()))
-        )
+        versions = seal(values, inputs, self._session.site.survey(), lambda: repr(sorted(self._reads.items())))
         linked = {link for version in versions.values() for link in version.links}
         self._reads.update({each.key: each.digest for each in inputs if each in linked})
         return versions
 
     def _assemble(self, versions: Overlay, reseal: bool) -> Result:
         if reseal:
-            values = {
-                key: self._load(each) for key, each in versions.items() if is_variable(key) and each.digest
-            }
-            versions = self._seal(values, versions.values()) | {
-                k: v for k, v in versions.items() if k not in values
-            }
+            values = {key: self._load(each) for key, each in versions.items() if is_variable(key) and each.digest}
+            versions = self._seal(values, versions.values()) | {k: v for k, v in versions.items() if k not in values}
         traces, is_effect = self._traces, self._options.effect
         trace = Trace(
             self._reads,

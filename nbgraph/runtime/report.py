@@ -47,12 +47,7 @@ def explain(session: Session, cell: Cell) -> list[str]:
 def _one_level(session: Session, cell: Cell) -> tuple[str, list[Cell]]:
     view = View(session.ledger, cell)
     behind = [parent for parent in cell.parents if not parent.is_settled]
-    if (
-        cell.state == "stale"
-        and not behind
-        and cell.result
-        and not cell.reason.startswith(("held", "interr"))
-    ):
+    if cell.state == "stale" and not behind and cell.result and not cell.reason.startswith(("held", "interr")):
         try:
             said, causes = _told(changes_in(view), view)
         except AmbiguousName:
@@ -117,9 +112,7 @@ class Report:
                 label = key.partition("@")[0] if is_variable(key) else world.describe(key) or key
                 carried.setdefault(source, []).append(label)
         edges = [
-            Edge(
-                source.name, cell.name, "declared" if source in graph.deps(cell) else "inferred", tuple(names)
-            )
+            Edge(source.name, cell.name, "declared" if source in graph.deps(cell) else "inferred", tuple(names))
             for source, names in carried.items()
         ]
         after = filter(None, map(graph.node, cell.options.after))
@@ -133,7 +126,7 @@ class Report:
 
     def box(self, name: str) -> Box | None:
         cell = self._session.graph.nodes.get(name)
-        return cell and self._box(cell)
+        return self._box(cell) if cell else None
 
     def _box(self, cell: Cell) -> Box:
         seconds = cell.result.trace.seconds if cell.result and cell.is_node and not cell.skipped else None
@@ -156,9 +149,7 @@ class Report:
 
     def details(self, name: str) -> Details:
         session = self._session
-        cell = session.graph.node(name) or next(
-            (each for each in session.graph.order if each.name == name), None
-        )
+        cell = session.graph.node(name) or next((each for each in session.graph.order if each.name == name), None)
         if cell is None:
             return Details()
         view = View(session.ledger, cell)

@@ -61,11 +61,7 @@ class Results:
         for trace in self.cache.find(key):
             if trace.volatile and options.keep is None:
                 miss.note = miss.note or f"it {trace.volatile}"
-            elif (
-                trace.once
-                and loading != "none"
-                and (trace.once != "only imports" or trace.made < self._since)
-            ):
+            elif trace.once and loading != "none" and (trace.once != "only imports" or trace.made < self._since):
                 miss.note = miss.note or f"it {trace.once}, so it runs once in each kernel"
             elif waits_for := view.unsettled(trace.reads):
                 unsure = {key for key in trace.reads if view.source(key) in waits_for}
@@ -89,11 +85,15 @@ class Results:
     def _restore(self, trace: Trace, view: View, loading: Loading) -> Result:
         """Loads now what the namespace will need, so that a failure is a miss, before anything is shown."""
         ledger, site = view.ledger, view.ledger.site
+        versions = versions_of(trace, view.version)
         shown = self.cache.blobs.get(trace.shown) if isinstance(trace.shown, str) else trace.shown
         if loading != "none" and (trace.imports or "path:" in ledger.state_keys):
-            ledger.world.install(site.state_of(view.state()))
+            # As the node left it, since it may have added to the search path before it imported.
+            own = {key: each for key, each in versions.items() if key in ("path:", "cwd:")}
+            ledger.world.install(site.state_of(view.state() | own))
+            if any(map(ledger.world.is_local, trace.imports)):
+                ledger.reload_modules(trace.imports)
             _import_again(trace.imports)
-        versions = versions_of(trace, view.version)
         for key, version in versions.items():
             if version.digest and not key.startswith(("file:", "setup:")):
                 if loading == "all" or (
@@ -152,11 +152,7 @@ def _import_again(names: tuple[str, ...]) -> None:
     """An import may do more than bind a name. Some of these are attributes, or were never reached."""
     for name in names:
         package, _, attribute = name.rpartition(".")
-        if (
-            name
-            and name not in sys.modules
-            and not (package and hasattr(sys.modules.get(package), attribute))
-        ):
+        if name and name not in sys.modules and not (package and hasattr(sys.modules.get(package), attribute)):
             try:
                 importlib.import_module(name)
             except ImportError:

@@ -35,9 +35,7 @@ def rivals(view: View, inputs: Mapping[str, Version | None], clues: Clues) -> li
     if not (unrun := ledger.unrun_above(cell)):
         return []
     declared = set(reach(ledger.graph.deps(cell), ledger.graph.deps))
-    inferred = [
-        each for each in inputs.values() if each and not each.saved.frozen and each.writer not in declared
-    ]
+    inferred = [each for each in inputs.values() if each and not each.saved.frozen and each.writer not in declared]
     exposed = {relative.key for version in inferred for relative in with_dependents(version.owners())}
     is_seeded = any(key.startswith("random:") for key in ledger.state_keys)
 

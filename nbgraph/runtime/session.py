@@ -7,7 +7,6 @@ from typing import Any
 
 from nbgraph.errors import AmbiguousName, UnknownNode, suggestion
 from nbgraph.executors.attempt import Site
-from nbgraph.executors.job import Result
 from nbgraph.executors.namespace import Namespace
 from nbgraph.resources import files
 from nbgraph.resources.world import World
@@ -85,7 +84,7 @@ class Session:
         self.cache.check()
         self.check_mappings()
         self.plain.settle()
-        self.reload_modules()
+        ledger.reload_modules()
         if ledger.watched:
             ledger.poll()
         for cell in list(ledger.timed):
@@ -96,11 +95,6 @@ class Session:
         if damaged := self.cache.blobs.damaged_while_mapped():
             self.ledger.release_where(lambda version: not damaged.isdisjoint(version.saved.blobs))
 
-    def reload_modules(self) -> None:
-        if self.world.modules.loaded and (edited := self.world.forget_edited_modules()):
-            self.plain.settle()
-            self.ledger.release_where(lambda version: not edited.isdisjoint(version.saved.modules))
-
     def _has_changes(self, cell: Cell) -> bool:
         try:
             return bool(changes_in(View(self.ledger, cell)))
@@ -110,11 +104,7 @@ class Session:
     def obstacle(self, cell: Cell) -> str:
         """Why this node cannot even be looked at, if it cannot."""
         for name in self.graph.missing(cell) if cell.options.deps or cell.options.after else ():
-            return (
-                f"waits for `{name}`, which is not defined yet.{suggestion(name, self.graph.nodes)}".rstrip(
-                    "."
-                )
-            )
+            return f"waits for `{name}`, which is not defined yet.{suggestion(name, self.graph.nodes)}".rstrip(".")
         return cell.problem
 
     def skip_reason(self, cell: Cell) -> str:
@@ -138,19 +128,15 @@ class Session:
         assert result
         if cell.skipped:
             return self.ledger.set_state(cell, "skipped", result.trace.note)
-        if any(version.links for version in result.versions.values()):
-            if versions := relinked(result.versions, view.version):
-                self.ledger.adopt(cell, Result(result.trace, versions, result.outputs))
-        elif len(cell.writes) != len(result.versions):
-            self.ledger.adopt(cell, result)
+        versions = relinked(result.versions, view.version)
+        if versions or len(cell.writes) != len(result.versions):
+            self.ledger.adopt(cell, result._replace(versions=versions or result.versions))
         return self.ledger.set_state(cell, "fresh")
 
     def judge_plain(self, cell: Cell) -> None:
         view = View(self.ledger, cell)
         if changes := changes_in(view):
-            reason = (
-                f"is out of date, since {describe(changes[0], view)}. Run that cell again, or make it a node"
-            )
+            reason = f"is out of date, since {describe(changes[0], view)}. Run that cell again, or make it a node"
             self.ledger.set_state(cell, "blocked", reason)
         else:
             self.confirm(cell, view)
@@ -160,9 +146,7 @@ class Session:
         cause = parent.cause or parent
         if cause.state in STUCK or is_needed:
             verb = {"failed": "failed", "waiting": "waits for approval", "unknown": "has an unknown outcome"}
-            self.ledger.set_state(
-                cell, "blocked", f"{cause.label} {verb.get(cause.state, cause.reason)}", cause
-            )
+            self.ledger.set_state(cell, "blocked", f"{cause.label} {verb.get(cause.state, cause.reason)}", cause)
         else:
             self.ledger.set_state(cell, "stale", f"{cause.label} is stale", cause)
 

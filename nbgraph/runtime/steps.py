@@ -33,11 +33,7 @@ class Steps:
         """None means that it is under way. Raises `Lost` if an input has to be made again first."""
         session, plan, scheduler = self._session, self._tasks.plan, self._tasks.scheduler
         for key in step.cell.reads if session.ledger.made_files else ():
-            if (
-                key.startswith("file:")
-                and (made := view.version(key))
-                and session.world.digest(key) != made.digest
-            ):
+            if key.startswith("file:") and (made := view.version(key)) and session.world.digest(key) != made.digest:
                 raise Lost(made)
         default = plan.on or ("thread" if plan.jobs > 1 and scheduler.has_company else "main")
         step.place = session.workers.place(step, job, default)
@@ -45,7 +41,11 @@ class Steps:
             return wait
         step.job = job
         if step.place != "main":
-            return self._launch(step, number, view)
+            self._launch(step, number, view)
+            return None
+        if any(map(session.world.is_local, job.code.imports)):
+            session.world.install(session.site.state_of(job.state))
+            session.ledger.reload_modules(job.code.imports)
         session.site.is_written_below = lambda key: key in session.graph.writers
         attempt = Attempt(
             job,
@@ -75,9 +75,7 @@ class Steps:
         threads = [other for other, *_ in self._flights.values() if other.place == "thread"]
         if step.place == "thread" and not threads:
             session.world.install(session.site.state_of(job.state))
-        elif threads and (
-            step.place == "main" or any(each.job and each.job.state != job.state for each in threads)
-        ):
+        elif threads and (step.place == "main" or any(each.job and each.job.state != job.state for each in threads)):
             return m.Needs(step.name, number, alone=True)
         return None
 
@@ -104,9 +102,7 @@ class Steps:
 
     def _launch(self, step: Step, number: int, view: View) -> None:
         def later(call: Callable[..., m.Event | None], *arguments: object) -> None:
-            self._post(
-                lambda: call(*arguments) if self._flights.get(step.name, (0, 0))[1] == number else None
-            )
+            self._post(lambda: call(*arguments) if self._flights.get(step.name, (0, 0))[1] == number else None)
 
         def began() -> m.Event:
             step.started = time.time()

@@ -38,9 +38,7 @@ def run(
             chain = " → ".join(each.name for each in (*callers, path))
             raise RunsItself(f"{path.name} runs itself ({chain}). Move the shared part to another notebook.")
         document = read_notebook(path)
-        inherited = {
-            name: getattr(each.settings, name) for each in ACTIVE[-1:] for name in ("cache_limit", "dask")
-        }
+        inherited = {name: getattr(each.settings, name) for each in ACTIVE[-1:] for name in ("cache_limit", "dask")}
         world = World.acquire()
         try:
             with world.started_in(str(path.parent)):
@@ -53,9 +51,7 @@ def run(
             World.release()
 
 
-def _run(
-    batch: Batch, targets: Sequence[str], jobs: int | None, caller: Observation | None
-) -> Mapping[str, Any]:
+def _run(batch: Batch, targets: Sequence[str], jobs: int | None, caller: Observation | None) -> Mapping[str, Any]:
     session = batch.session
     try:
         plan = batch.run(targets, jobs=jobs)

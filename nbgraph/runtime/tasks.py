@@ -35,14 +35,10 @@ class Tasks:
 
     def of(self, cell: Cell) -> m.Task:
         self.cells[name := self.name_of(cell)] = cell
-        task = m.Task(
-            name, [self.name_of(parent) for parent in cell.parents if not parent.is_settled], cell.position
-        )
+        task = m.Task(name, [self.name_of(parent) for parent in cell.parents if not parent.is_settled], cell.position)
         if self.plan.jobs > 1 and cell.is_node:
             task.cost = policy.expected_seconds(cell, self.session) or UNKNOWN_COST
-        self._apply(
-            task, cell, Options(on_error=cell.options.on_error) if cell.options.is_composite else cell.options
-        )
+        self._apply(task, cell, Options(on_error=cell.options.on_error) if cell.options.is_composite else cell.options)
         return task
 
     def of_step(self, step: Step, index: int) -> m.Task:
@@ -54,7 +50,7 @@ class Tasks:
 
     def _apply(self, task: m.Task, cell: Cell, options: Options) -> None:
         task.uses, task.retries, task.backoff = options.uses, options.retry, options.backoff
-        task.timeout = options.timeout and policy.timeout_of(cell, options, self.session)  # type: ignore[assignment]
+        task.timeout = options.timeout and policy.timeout_of(cell, options, self.session)
         policy_on_error = cell.options.on_error
         task.on_error = "continue" if self.plan.keep_going and policy_on_error == "stop" else policy_on_error
 

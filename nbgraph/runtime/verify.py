@@ -45,13 +45,9 @@ def compare(cell: Cell, clean: Result) -> dict[str, str]:
     kept = cell.result.versions
     keys = sorted(kept.keys() | clean.versions.keys())
     differing = [
-        f"`{key.rpartition(':')[2] or key}`"
-        for key in keys
-        if _differs(kept.get(key), clean.versions.get(key))
+        f"`{key.rpartition(':')[2] or key}`" for key in keys if _differs(kept.get(key), clean.versions.get(key))
     ]
-    if _seen(cell.result.outputs) != _seen(clean.outputs) and not {"time", "timeit"} & {
-        n for n, _ in cell.code.magics
-    }:
+    if _seen(cell.result.outputs) != _seen(clean.outputs) and not {"time", "timeit"} & {n for n, _ in cell.code.magics}:
         differing.append("its output")
     return {cell.name: f"differs in {', '.join(differing)}"} if differing else {}
 
@@ -68,8 +64,5 @@ def _differs(kept: Version | None, clean: Version | None) -> bool:
 def _seen(outputs: list[Output]) -> list[str]:
     """Without what a second run is bound to show differently: warnings, progress bars and addresses."""
     kept = (each for each in outputs if each.get("name") != "stderr")
-    data = (
-        each.get("text") or each["data"].get("image/png") or each["data"].get("text/plain", "")
-        for each in kept
-    )
+    data = (each.get("text") or each["data"].get("image/png") or each["data"].get("text/plain", "") for each in kept)
     return [ADDRESS.sub("", "".join(data))]

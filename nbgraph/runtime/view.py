@@ -76,12 +76,11 @@ class View:
 
     def hidden_writer(self, name: str) -> str:
         """Says so, if `--deps` gives this name another value than the nearest cell above has."""
-        if len(self._graph.writers.get(name, ())) > 1 and (
-            nearer := self._graph.nearest_above(self.cell, name)
-        ):
+        if len(self._graph.writers.get(name, ())) > 1 and (nearer := self._graph.nearest_above(self.cell, name)):
             hidden, version = nearer.versions.get(name), self.version(name)
             if hidden and version and hidden.digest != version.digest:
-                return f"{self.cell.label} takes `{name}` from {version.writer.label}, by --deps, and not from {nearer.label}"
+                source = version.writer.label
+                return f"{self.cell.label} takes `{name}` from {source}, by --deps, and not from {nearer.label}"
         return ""
 
     def state(self) -> dict[str, Version]:
@@ -89,9 +88,7 @@ class View:
 
     def files(self) -> list[Version]:
         keys = (key for key in self.ledger.made_files if key in self._graph.writers)
-        return [
-            version for key in (*keys, *self.overlay) if key[:5] == "file:" and (version := self.version(key))
-        ]
+        return [version for key in (*keys, *self.overlay) if key[:5] == "file:" and (version := self.version(key))]
 
     def unsettled(self, keys: Iterable[str]) -> list[Cell]:
         """The sources of these that have yet to be brought up to date."""

@@ -1,7 +1,6 @@
 """Choosing where a step runs, and sending it there."""
 
 import atexit
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
@@ -71,10 +70,8 @@ class Workers:
         parcel = pack(job, view.files())
         if step.place == "thread":
             _start(step)
-            return threads.OnThread(
-                parcel, self._site, echo, began, lambda got: done(lambda: _land(step, got))
-            )
-        request = Request(parcel, self._folder, list(sys.path), self._blobs.folder, False)
+            return threads.OnThread(parcel, self._site, echo, began, lambda got: done(lambda: _land(step, got)))
+        request = Request(parcel, self._folder, *self._site.world.at_start(), self._blobs.folder, False)
         parcel.memory = {name: bytes(data) for name, data in parcel.memory.items()}
         if step.place == "process":
             request.may_store = not (step.options.no_store or secrets.are_in_hand())
@@ -100,9 +97,7 @@ class Workers:
     def _connect(self, jobs: int) -> "Cluster":
         from nbgraph.executors.cluster import Cluster
 
-        if self._cluster and (
-            self._cluster.address != self._settings.dask or self._cluster.client.status != "running"
-        ):
+        if self._cluster and (self._cluster.address != self._settings.dask or self._cluster.client.status != "running"):
             self._cluster.close()
             self._cluster = None
         if self._cluster is None:
@@ -145,12 +140,7 @@ def _land(step: Step, outcome: Outcome) -> Outcome:
     for key in [key for key in trace.reads if key.startswith("shares:")]:
         if sharing_digest(name := key.partition(":")[2], job.visible) != trace.reads[key]:
             outcome.needs_main = f"it changes `{name}`, which `{sharers(name, job.visible)[0]}` shares"
-    if (
-        trace.once
-        and not trace.once.startswith("only imports")
-        and step.place != "thread"
-        and not step.options.on
-    ):
+    if trace.once and not trace.once.startswith("only imports") and step.place != "thread" and not step.options.on:
         outcome.needs_main = f"it {trace.once}"
     outcome.result = Result(trace, versions, result.outputs)
     return outcome

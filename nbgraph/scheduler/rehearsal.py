@@ -18,9 +18,7 @@ class Moment:
     scheduler: Scheduler
 
 
-def rehearse(
-    tasks: Sequence[m.Task], jobs: int = 1, slots: Mapping[str, int] | None = None
-) -> Iterator[Moment]:
+def rehearse(tasks: Sequence[m.Task], jobs: int = 1, slots: Mapping[str, int] | None = None) -> Iterator[Moment]:
     """A run in which every task succeeds after exactly its cost."""
     scheduler = Scheduler(jobs, slots)
     ends: list[tuple[float, int, str]] = []

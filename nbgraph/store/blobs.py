@@ -108,11 +108,7 @@ class Blobs:
                 found = os.stat(mapping.path)
                 digest = os.path.basename(mapping.path)
                 stamp = found.st_ino, found.st_size, found.st_mtime_ns
-                if (
-                    stamp[0] == mapping.stamp[0]
-                    and stamp != mapping.stamp
-                    and int(found.st_mtime) != _mark(digest)
-                ):
+                if stamp[0] == mapping.stamp[0] and stamp != mapping.stamp and int(found.st_mtime) != _mark(digest):
                     damaged.add(digest)
         for digest in damaged:
             self.remove(digest)

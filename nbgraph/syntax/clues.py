@@ -11,7 +11,7 @@ from nbgraph.syntax import strings
 EVERYTHING = "*"
 """Among the mentions of code that can look up any global by a computed name."""
 
-DATE_CALLS = frozenset({".now", ".utcnow", ".today"}) | {
+DATE_CALLS = frozenset({".now", ".utcnow", ".today", ".localtime", ".gmtime", ".asctime"}) | {
     f"time.{name}" for name in ("localtime", "gmtime", "ctime", "asctime", "strftime")
 }
 DATE_PARSERS = frozenset({"Timestamp", "to_datetime", "datetime64", "Period", "date_range", "bdate_range"})
@@ -30,6 +30,8 @@ class Clues(NamedTuple):
     def asks_the_date(self) -> bool:
         said = self.mentions
         if "'now'" in said and any(name in said or f".{name}" in said for name in DATE_PARSERS):
+            return True
+        if any(name.rpartition(".")[2] in said for name in self.imports & DATE_CALLS):
             return True
         return not said.isdisjoint(DATE_CALLS) or {".fromtimestamp", "time.time"} <= said
 

@@ -101,9 +101,7 @@ def parse_line(line: str) -> Options:
     names, given = read_flags(split(line), FLAGS)
     node = f"Node `{names[0]}`" if names else "This node"
     if len(names) > 1:
-        raise BadOption(
-            f"{node} has a stray word, `{names[1]}`. Quote an expression; list deps after --deps."
-        )
+        raise BadOption(f"{node} has a stray word, `{names[1]}`. Quote an expression; list deps after --deps.")
     if names and not NAME.fullmatch(names[0]):
         raise BadOption(f"`{names[0]}` cannot name a node. Use letters, digits, `_`, `-` and `.`.")
     if len(given) > 1 or "deps" not in given:

@@ -2,9 +2,7 @@
 
 import re
 
-EVALUATORS = frozenset(
-    {"eval", "exec", "query", "evaluate", "dmatrix", "dmatrices", "model_matrix", "timeit", "table"}
-)
+EVALUATORS = frozenset({"eval", "exec", "query", "evaluate", "dmatrix", "dmatrices", "model_matrix", "timeit", "table"})
 """Calls that look up every name in a string among the caller's variables."""
 
 WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")

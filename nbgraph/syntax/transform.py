@@ -16,11 +16,7 @@ def transformer(shell: Any) -> Transform:
         steps = (*manager.cleanup_transforms, *manager.line_transforms, *manager.token_transformers)
         is_stock = not shell.input_transformers_post and len(steps) == stock
         # A single line may be a magic without its `%`, unless it is an assignment.
-        if (
-            is_stock
-            and not SPECIAL.search(source)
-            and ("\n" in source.strip() or re.match(r"\w+ = ", source))
-        ):
+        if is_stock and not SPECIAL.search(source) and ("\n" in source.strip() or re.match(r"\w+ = ", source)):
             return source + "\n"
         return real(shell, source)  # type: ignore[no-any-return]
 

@@ -29,18 +29,14 @@ def make_ready(inputs: Collection[Version], blobs: Blobs, survey: Survey) -> lis
         version.load(blobs, survey.namespace)
     changeable = owners(version for version in inputs if not version.saved.frozen)
     spoiled = [version for version in changeable if not version.watch(survey)]
-    spoiled = release(
-        version for version in spoiled if version.saved.stream is not None and not version.borrowed
-    )
+    spoiled = release(version for version in spoiled if version.saved.stream is not None and not version.borrowed)
     for version in changeable if spoiled else ():
         version.load(blobs, survey.namespace)
         version.watch(survey)
     return spoiled
 
 
-def find_changed(
-    inputs: Iterable[Version], visible: Visible, survey: Survey, uses: bool = True
-) -> list[Version]:
+def find_changed(inputs: Iterable[Version], visible: Visible, survey: Survey, uses: bool = True) -> list[Version]:
     """What has changed since `make_ready`. With `uses`, that includes whatever is opaque."""
     verdicts: dict[Version, bool] = {}
 
@@ -51,9 +47,7 @@ def find_changed(
 
     def around(version: Version) -> Iterable[Version]:
         # An owner that has no name here could not be linked to, so it goes with what holds it.
-        yield from (
-            owner for owner in version.owners() if visible(owner.key) is not owner or has_changed(owner)
-        )
+        yield from (owner for owner in version.owners() if visible(owner.key) is not owner or has_changed(owner))
         yield from (other for other in version.neighbours() if not other.saved.opaque and has_changed(other))
 
     return list(reach(filter(has_changed, inputs), around))
@@ -64,9 +58,7 @@ def sharers(name: str, visible: Visible) -> list[str]:
     if (version := visible(name)) is None:
         return []
     roots = [owner for owner in version.owners() if owner is version or visible(owner.key) is not owner]
-    return sorted(
-        each.key for each in with_dependents(roots) if each is not version and visible(each.key) is each
-    )
+    return sorted(each.key for each in with_dependents(roots) if each is not version and visible(each.key) is each)
 
 
 def sharing_digest(name: str, visible: Visible) -> str:

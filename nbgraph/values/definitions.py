@@ -1,7 +1,9 @@
 """Functions, classes and modules: by name where they can be imported, and otherwise by what they hold."""
 
+import contextlib
 import enum
 import gc
+import importlib
 import linecache
 import marshal
 import sys
@@ -11,10 +13,13 @@ from typing import Any
 
 from nbgraph.syntax.clues import Clues, clues_of
 from nbgraph.values import rebuild
-from nbgraph.values.walk import Walk, handles
+from nbgraph.values.walk import Walk, constant_name, handles
 
 PLAIN_METACLASSES = {"builtins", "abc", "enum", "typing", "typing_extensions", "pydantic", "__main__"}
 """Packages whose metaclasses leave all that they did in the class itself."""
+
+MAKE_CLASSES = ("__main__", "abc", "types", "dataclasses", "pydantic.main")
+"""The homes of classes that belong to the notebook. A copy of a library's class would be another class."""
 
 ESSENTIALS = ("__module__", "__slots__", "__orig_bases__", "__doc__")
 DERIVED = {"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__slots__"}
@@ -28,6 +33,10 @@ def is_importable(obj: Any, walk: Walk) -> bool:
     if home == "__main__" or not isinstance(home, str):
         return False
     walk.modules.add(home)
+    if home not in sys.modules and home.partition(".")[0] in sys.modules:
+        # A library may give its classes a public home that nobody has imported yet.
+        with contextlib.suppress(ImportError):
+            importlib.import_module(home)
     found: Any = sys.modules.get(home)
     for name in getattr(obj, "__qualname__", "").split("."):
         found = getattr(found, name, None)
@@ -100,9 +109,13 @@ def reduce_cell(cell: types.CellType, walk: Walk) -> Any:
 def reduce_class(cls: type, walk: Walk) -> Any:
     if is_importable(cls, walk) or cls in (types.NoneType, types.EllipsisType, types.NotImplementedType):
         return NotImplemented
-    if name := next((name for name, known in vars(types).items() if known is cls), None):
-        walk.named.add(id(cls))
-        return rebuild.module_attribute, ("types", name)
+    for home in (cls.__module__, "types"):
+        if name := constant_name(cls, home):
+            walk.named.add(id(cls))
+            return rebuild.module_attribute, (home, name)
+    is_made_to_order = "<locals>" in cls.__qualname__ or hasattr(cls, "_fields") or "[" in cls.__name__
+    if not is_made_to_order and cls.__module__ in sys.modules and cls.__module__ not in MAKE_CLASSES:
+        return walk.give_up(cls)
     is_written_in_python = cls.__flags__ & (1 << 9) and not cls.__flags__ & (1 << 8)
     if not is_written_in_python or type(cls).__module__.partition(".")[0] not in PLAIN_METACLASSES:
         return walk.give_up(cls)
@@ -148,6 +161,7 @@ def reduce_memoised(wrapper: Any, walk: Walk) -> Any:
     if is_importable(wrapper, walk):
         return NotImplemented
     # Filling the memo counts as a change, so that a rerun starts from an empty one.
+    walk.lazy |= bool(wrapper.cache_info().currsize)  # What it remembers depends on the cell that called it.
     remembered = 0 if walk.digesting() else wrapper.cache_info().currsize
     return rebuild.memoised, (wrapper.__wrapped__, wrapper.cache_parameters(), remembered)
 

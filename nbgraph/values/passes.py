@@ -83,7 +83,7 @@ class Pass(pickle.Pickler):
 
     def __init__(self, walk: Walk, keep: bool = False, limit: float | None = None) -> None:
         self.sink = Sink(walk, keep, walk.limit if limit is None else limit)
-        self.reducer_override: Callable[[Any], Any] = walk.reduce  # type: ignore[assignment]
+        self.reducer_override: Callable[[Any], Any] = walk.reduce
         super().__init__(self.sink, 5, buffer_callback=self.sink.take)
 
     def run(self, value: Any) -> str:
@@ -93,7 +93,7 @@ class Pass(pickle.Pickler):
     def objects(self) -> dict[int, tuple[int, Any]]:
         """Each object's index in the pickle and the object, by its identity."""
         with no_collection():
-            return self.memo.copy()  # type: ignore[no-any-return]
+            return self.memo.copy()
 
 
 class CanonicalPass(Pass):

@@ -66,7 +66,7 @@ def cell() -> types.CellType:
 
 def set_attributes(target: Any, attributes: dict[str, Any]) -> None:
     for name, value in attributes.items():
-        (type if isinstance(target, type) else object).__setattr__(target, name, value)  # type: ignore[arg-type]
+        (type if isinstance(target, type) else object).__setattr__(target, name, value)
 
 
 def bare_class(meta: type, name: str, bases: tuple[type, ...], essentials: dict[str, Any]) -> type:
@@ -77,7 +77,7 @@ def bare_class(meta: type, name: str, bases: tuple[type, ...], essentials: dict[
         type.__delattr__(each, "__init_subclass__")
     try:
         maker = abc.ABCMeta if issubclass(meta, abc.ABCMeta) else type
-        return maker.__new__(meta, name, bases, dict(essentials))  # type: ignore[type-var,no-any-return]
+        return maker.__new__(meta, name, bases, dict(essentials))
     finally:
         for each, hook in hooks.items():
             type.__setattr__(each, "__init_subclass__", hook)
@@ -106,4 +106,4 @@ def call(maker: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> An
 
 
 def exhausted() -> Any:
-    return (item for item in ())
+    return (number for number in range(0))

@@ -39,6 +39,4 @@ class Saved(NamedTuple):
         return (self.stream, *self.buffers) if isinstance(self.stream, str) else self.buffers
 
     def without_contents(self) -> "Saved":
-        return self._replace(
-            stream=None, buffers=(), table=None, clues=self.clues._replace(paths=frozenset())
-        )
+        return self._replace(stream=None, buffers=(), table=None, clues=self.clues._replace(paths=frozenset()))

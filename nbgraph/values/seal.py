@@ -11,7 +11,7 @@ from nbgraph.values.handles import spent
 from nbgraph.values.passes import ATOMS, CanonicalPass, Pass
 from nbgraph.values.saved import INLINE, Piece, Saved
 from nbgraph.values.sharing import Sharing
-from nbgraph.values.version import Version, changeable
+from nbgraph.values.version import Version, changeable, is_quick
 from nbgraph.values.views import find_views
 from nbgraph.values.walk import Survey, TooBig, Walk
 
@@ -82,9 +82,7 @@ class Draft:
                 self._objects.setdefault(id(obj), (len(self._objects), obj))
         return self._objects
 
-    def finish(
-        self, targets: list[tuple[Version, bool]], lineage: Callable[[], str], closed: bool
-    ) -> Version:
+    def finish(self, targets: list[tuple[Version, bool]], lineage: Callable[[], str], closed: bool) -> Version:
         walk = self.walk
         is_small = self.first.sink.written < INLINE
         digest, parts = self._digest(is_small)
@@ -96,8 +94,9 @@ class Draft:
         if digest or stored is not self.first:
             table = sharing.table(self.objects if stored is self.first else stored.objects())
         digest = digest or self.fingerprint or ""
-        if sharing.description or walk.lazy:
-            digest = digest_of(digest, sharing.description, lineage() if walk.lazy else "")
+        homes = sorted(filter(None, map(walk.survey.is_local, walk.modules)))
+        if sharing.description or walk.lazy or homes:
+            digest = digest_of(digest, sharing.description, homes, lineage() if walk.lazy else "")
         memory: dict[str, Any] = {}
         stream: Piece | None = None
         if not (walk.opaque or walk.widgets or sharing.entangled):
@@ -128,7 +127,7 @@ class Draft:
         version.memory, version.borrowed = memory or None, bool(saved.buffers)
         version.fingerprint = self.fingerprint
         version.note_roots(walk.roots)
-        version.is_quick = is_small and saved.size < 16 * INLINE
+        version.is_quick = is_quick(self.first.sink.written, saved.size)
         version.widgets, version.lasting = walk.widgets or None, saved.outside
         if parts is None:
             first = self.first

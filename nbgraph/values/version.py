@@ -60,9 +60,7 @@ class Version:
     _present: set[int] | None = None
     _loaded: dict[tuple[int, int], tuple[str, object]] | None = None
 
-    def __init__(
-        self, key: str, saved: Saved, links: tuple["Version", ...] = (), value: Any = MISSING
-    ) -> None:
+    def __init__(self, key: str, saved: Saved, links: tuple["Version", ...] = (), value: Any = MISSING) -> None:
         self.key = key
         self.saved = saved
         self.digest = saved.digest
@@ -105,9 +103,7 @@ class Version:
     def load(self, blobs: Blobs, namespace: dict[str, Any]) -> Any:
         pending = [self]
         while pending:
-            if waiting := [
-                link for link in pending[-1].links if not link.is_live and not pending[-1].is_live
-            ]:
+            if waiting := [link for link in pending[-1].links if not link.is_live and not pending[-1].is_live]:
                 pending += waiting
             elif not (version := pending.pop()).is_live:
                 version._unpickle(blobs, namespace)
@@ -139,19 +135,22 @@ class Version:
         finally:
             rebuild.namespace.reset(previous)
         self.set_parts(lambda: reader.parts(saved.table))
-        self.is_quick = len(stream) < INLINE and saved.size < 16 * INLINE
+        self.is_quick = is_quick(len(stream), saved.size)
         places = zip(map(place_of, buffers), saved.buffers, buffers, strict=True)
         self._loaded = {place: (digest, buffer) for place, digest, buffer in places if place}
 
     def watch(self, survey: Survey) -> bool:
         """Note how the live object stands before code gets it. False if it has changed unseen."""
-        if self.saved.frozen or (self.fingerprint is not None and not self.is_quick):
+        if self.saved.frozen:
+            return True
+        is_shared = bool(self.links or self.dependents) and isinstance(self.saved.stream, bytes)
+        if self.fingerprint is not None and not self.is_quick and (self._present is not None or not is_shared):
             return True
         if self._loaded:
             survey = Survey(survey.namespace, survey.is_local)
             survey.hashes, self._loaded = self._loaded, None
         was = self.fingerprint
-        self.fingerprint, self._present = self._look(survey, self.is_quick)
+        self.fingerprint, self._present = self._look(survey, self.is_quick or is_shared)
         return was is None or was == self.fingerprint or bool(self.saved.opaque)
 
     def has_changed(self, survey: Survey) -> bool:
@@ -179,9 +178,7 @@ class Version:
     def neighbours(self) -> list["Version"]:
         """The live versions that use some of the same memory, whether or not they are linked."""
         with _registry_lock:
-            return [
-                other for other in _with_roots if other.is_live and not self.roots.isdisjoint(other.roots)
-            ]
+            return [other for other in _with_roots if other.is_live and not self.roots.isdisjoint(other.roots)]
 
     def pin(self) -> None:
         """Take a copy of what was borrowed, before something can change it."""
@@ -209,6 +206,11 @@ class Version:
 
 _with_roots: WeakSet[Version] = WeakSet()
 _registry_lock = threading.Lock()
+
+
+def is_quick(pickled: int, size: int) -> bool:
+    """Whether a value can be looked at again and again at no cost to speak of."""
+    return pickled < INLINE // 4 and size < 16 * INLINE
 
 
 def with_dependents(versions: Iterable[Version]) -> list[Version]:

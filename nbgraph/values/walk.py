@@ -62,7 +62,7 @@ def _handler_for(cls: type) -> Handler | None:
 class Survey:
     """What all walks share while nothing changes, so that no memory is hashed twice."""
 
-    def __init__(self, namespace: dict[str, Any], is_local: Callable[[str], bool] = lambda _: False) -> None:
+    def __init__(self, namespace: dict[str, Any], is_local: Callable[[str], str] = lambda _: "") -> None:
         self.namespace = namespace
         self.is_local = is_local
         self.hashes: dict[tuple[int, int], tuple[str, object]] = {}
@@ -146,12 +146,12 @@ class Walk:
             return self.give_up(obj, _is_connection(obj))
 
     def _reduce(self, obj: Any) -> Any:
-        cls = type(obj)
+        cls: Any = type(obj)
         home = cls.__module__
         self.modules.add(home)
         if handler := _handler_for(cls):
             return handler(obj, self)
-        if name := self._constant(obj, home):
+        if (name := constant_name(obj)) and not self.survey.is_local(home):
             self.named.add(id(obj))
             return rebuild.module_attribute, (home, name)
         if hasattr(cls, "__del__") or _is_connection(obj):
@@ -159,21 +159,22 @@ class Walk:
         reduction = self.standard(obj)
         if not isinstance(reduction, str):
             return reduction
-        home = pickle.whichmodule(obj, reduction)
+        home = pickle.whichmodule(obj, reduction)  # type: ignore[attr-defined]
         self.modules.add(home)
         self.clues.append(Clues(mentions=frozenset({f"{home}.{reduction}"})))
         return self.give_up(obj) if home == "__main__" else NotImplemented
 
-    def _constant(self, obj: Any, home: str) -> str | None:
-        """The name of an object that its library keeps as a global: a copy would be another thing."""
-        if home in ("builtins", "__main__") or (module := sys.modules.get(home)) is None:
-            return None
-        scope = vars(module)
-        if _constants.get(home, (-1,))[0] != len(scope):
-            names = {} if self.survey.is_local(home) else {id(v): k for k, v in list(scope.items())}
-            _constants[home] = len(scope), names
-        name = _constants[home][1].get(id(obj))
-        return name if name and scope.get(name) is obj else None
+
+def constant_name(obj: Any, home: str | None = None) -> str | None:
+    """The name of an object that its library keeps as a global: a copy would be another thing."""
+    home = home or type(obj).__module__
+    if home in ("builtins", "__main__") or (module := sys.modules.get(home)) is None:
+        return None
+    scope = vars(module)
+    if _constants.get(home, (-1,))[0] != len(scope):
+        _constants[home] = len(scope), {id(value): name for name, value in list(scope.items())}
+    name = _constants[home][1].get(id(obj))
+    return name if name and scope.get(name) is obj else None
 
 
 def _is_connection(obj: Any) -> bool:

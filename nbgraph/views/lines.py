@@ -13,11 +13,7 @@ def node_line(cell: Cell, is_own: bool) -> str:
     """What to say under a node's cell. Nothing, if it has just run there like any cell."""
     note, cell.note = cell.note, ""
     if cell.state != "fresh" or not cell.result:
-        said = (
-            ""
-            if cell.state in ("failed", "unknown")
-            else f"{cell.state} · {cell.reason}".removeprefix("stale · ")
-        )
+        said = "" if cell.state in ("failed", "unknown") else f"{cell.state} · {cell.reason}".removeprefix("stale · ")
     elif cell.cached:
         said = f"cached · saved {duration(cell.result.trace.seconds)}"
     else:
@@ -33,9 +29,7 @@ def troubles(cells: Iterable[Cell]) -> str:
     """The nodes that failed, are blocked, wait or were held, with the reason for the first of each kind."""
     groups: dict[str, list[Cell]] = {}
     for cell in sorted(cells, key=lambda cell: cell.position):
-        is_held = (
-            cell.state == "stale" and cell.reason.startswith("held") and "about to run" not in cell.reason
-        )
+        is_held = cell.state == "stale" and cell.reason.startswith("held") and "about to run" not in cell.reason
         if cell.is_node and (is_held or cell.state in ("failed", "unknown", "blocked", "waiting")):
             groups.setdefault("held" if is_held else cell.state, []).append(cell)
     parts = []
@@ -55,9 +49,7 @@ def summary(cells: Iterable[Cell], seconds: float) -> str:
 
 def verification(differences: dict[str, str], left_out: dict[str, str], total: int) -> str:
     lines = [f"{name} {how}" for name, how in differences.items()]
-    lines.append(
-        f"{total - len(left_out) - len(differences)} of {total - len(left_out)} nodes equal a clean run"
-    )
+    lines.append(f"{total - len(left_out) - len(differences)} of {total - len(left_out)} nodes equal a clean run")
     if left_out:
         lines.append("not run again: " + ", ".join(f"{name} ({why})" for name, why in left_out.items()))
     return "\n".join(lines)

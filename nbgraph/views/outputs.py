@@ -23,9 +23,7 @@ def traceback_of(error: BaseException, shell: Any) -> list[str]:
         return list(render())
     if isinstance(error, SyntaxError):
         return list(shell.SyntaxTB.structured_traceback(type(error), error, []))
-    return list(
-        shell.InteractiveTB.structured_traceback(type(error), error, users_traceback(error), tb_offset=0)
-    )
+    return list(shell.InteractiveTB.structured_traceback(type(error), error, users_traceback(error), tb_offset=0))
 
 
 def of_cell(cell: Cell, shell: Any) -> list[Output]:
@@ -49,11 +47,7 @@ def as_display(output: Output) -> tuple[dict[str, Any], dict[str, Any]]:
     if "data" in output:
         return output["data"], output["metadata"]
     text = output["text"].removesuffix("\n") if "text" in output else "\n".join(output["traceback"])
-    text = (
-        "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-        if "\r" in text
-        else text
-    )
+    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")) if "\r" in text else text
     return {"text/plain": text} | ({} if output.get("name") == "stdout" else {STDERR: text}), {}
 
 

@@ -65,7 +65,7 @@ def can_hold(base: Array, part: Array) -> bool:
 
 def overlap(first: Array, second: Array) -> bool:
     try:
-        return bool(np.shares_memory(first, second, max_work=10_000))
+        return bool(np.shares_memory(first, second, max_work=10_000))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 
@@ -88,7 +88,7 @@ def _contents(plain: Array, walk: Walk) -> Any:
     elif plain.dtype.hasobject or not plain.nbytes or type(plain.dtype).__module__ != "numpy.dtypes":
         return plain.__reduce__()
     else:
-        data = PickleBuffer(plain.ravel(order).view("u1"))
+        data = PickleBuffer(plain.ravel(order).view("u1"))  # type: ignore[arg-type]
     return array, (data, plain.dtype, plain.shape, order, flags.writeable)
 
 

@@ -1,0 +1,83 @@
+"""What a cell does for an effect that no resource shows, such as setting a log level or loading an extension."""
+
+import logging
+import re
+import types
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from nbgraph.syntax.code import Code
+from nbgraph.values.walk import constant_name
+
+CONFIGURES = re.compile(
+    r"set[_A-Z]|add[A-Z]|register|enable|disable|basicConfig|(dict|file)Config|config|init(_|$)|use(_|$)|pandas$"
+    r"|output_notebook|extension$|install|patch|apply$|setup|set(locale|recursionlimit|defaulttimeout|level)"
+)
+STATE_OF = {
+    "pandas": ("pandas:",),
+    "matplotlib": ("matplotlib:",),
+    "seaborn": ("matplotlib:",),
+    "os": ("env:", "cwd:"),
+    "sys": ("path:",),
+    "decimal": ("decimal:",),
+}
+"""The resources that explain a call on a package, or an assignment through it."""
+FULLY_SEEN = ("matplotlib", "seaborn", "numpy", "random", "warnings", "time", "gc", "builtins", "IPython", "os")
+"""Packages whose bare calls leave nothing behind that is not a resource of its own."""
+HARMLESS_MAGICS = {"time", "timeit", "prun", "capture", "run", "writefile", "cd", "env", "pwd", "who", "whos"}
+HARMLESS_MAGICS |= {"html", "HTML", "markdown", "latex", "svg", "SVG", "javascript", "js"}
+SHELL_MAGICS = {"!", "sx", "system", "bash", "sh", "script", "pip", "conda", "uv", "ls", "cat", "rm", "cp", "mv"}
+FORMATTING_MAGICS = ("config", "precision", "pprint", "matplotlib")
+IPYTHON = "%"
+
+
+@dataclass
+class Unseen:
+    configured: set[str] = field(default_factory=set)
+    """Packages whose users below depend on this cell."""
+    once: str = ""
+    uses_shell: bool = False
+
+
+def find_unseen(
+    code: Code, namespace: Mapping[str, Any], touched: Collection[str], local: Collection[str], did_something: bool
+) -> Unseen:
+    """`touched` holds the keys of the resources that it was seen to write, and `local` the local modules."""
+    found, shape = Unseen(), code.shape
+
+    def is_explained(package: str) -> bool:
+        kinds = ("module:", "random:", "pandas:", "matplotlib:") if package in local else STATE_OF.get(package, ())
+        return any(key.startswith(kinds) for key in touched)
+
+    for root, called in shape.bare_calls:
+        if (package := _package_of(namespace.get(root))) and package not in FULLY_SEEN:
+            if CONFIGURES.match(called):
+                found.configured.update(() if is_explained(package) else [package])
+            elif not (did_something or touched):
+                found.once = f"calls {package} for an effect that cannot be seen"
+    for root in shape.assigns_into:
+        if (package := _package_of(namespace.get(root))) and not is_explained(package):
+            found.configured.add(package)
+    for name, line in code.magics:
+        found.uses_shell |= name in SHELL_MAGICS
+        if name not in HARMLESS_MAGICS and name not in SHELL_MAGICS:
+            found.once = f"runs %{name}"
+        if name in FORMATTING_MAGICS and "NBGraph" not in line and line.strip() != "inline":
+            found.configured.add(IPYTHON)
+    if code.imports and (shape.only_imports or "__future__" in code.imports):
+        found.once = "only imports"
+    return found
+
+
+def _package_of(value: Any) -> str | None:
+    """The package of a module, a logger, or a library's own function, class or object."""
+    if isinstance(value, types.ModuleType):
+        home = getattr(value, "__name__", None)
+    elif isinstance(value, logging.Logger | logging.Handler):
+        home = "logging"
+    elif isinstance(value, type | types.FunctionType):
+        home = value.__module__
+    else:
+        home = type(value).__module__ if constant_name(value) else None
+    return home.partition(".")[0] if isinstance(home, str) and home != "__main__" else None
