@@ -40,6 +40,7 @@ class Site:
     """IPython's shell. A worker has none until it is asked with True."""
     owns_state: bool = True
     """False on a thread, which must take the process's global state as it finds it."""
+    on_surprise: Callable[[list[Version]], None] = lambda versions: None
     is_written_below: Callable[[str], bool] | None = None
 
     def survey(self) -> Survey:
@@ -67,10 +68,10 @@ class Attempt:
         self.job, self.site = job, site
         self.recording = capture.Recording(echo)
         namespace, survey = site.namespace, site.survey()
-        self._variables = Variables(job.inputs, job.visible, survey)
         self._footprint = Footprint(job, site.world, survey)
         self._state = site.world.install(site.state_of(job.state)) if site.owns_state else site.world.known
-        site.outdate(changes.make_ready(self._variables.inputs, site.blobs, survey))
+        site.on_surprise(changes.make_ready([*filter(None, job.inputs.values())], site.blobs, survey))
+        self._variables = Variables(job.inputs, job.visible, survey)
         survey.hashes.clear()
         for version in with_dependents(changes.owners(v for v in self._variables.inputs if not v.saved.frozen)):
             version.pin()
@@ -195,6 +196,9 @@ class Attempt:
             variables.read_by_origin(versions, only_outside=True)
         outputs = self._judge_widgets(outputs) if "ipywidgets" in sys.modules else outputs
         reads = variables.reads | footprint.reads
+        for version in variables.inputs:
+            if version.links and any(link.key in job.inputs for link in version.links):
+                reads[f"holds:{version.key}"] = changes.holding_digest(version.key, job.visible)
         if "*" in job.clues.mentions:
             reads["names:"] = digest_of(*sorted(name for name, each in job.inputs.items() if each and each.digest))
         if any(OF_THE_SHELL.fullmatch(name) and name[-2:] != "__" for name in job.code.clues.reads):

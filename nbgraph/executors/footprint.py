@@ -17,6 +17,9 @@ from nbgraph.values.seal import seal
 from nbgraph.values.version import Version
 from nbgraph.values.walk import Survey
 
+READ_BY_USERS = {"numpy": "numpy:errors", "sklearn": "sklearn:"}
+"""State that whatever uses the package may depend on."""
+
 
 def _path(text: str) -> str | None:
     return file_use.absolute(os.path.expanduser(text))
@@ -137,8 +140,13 @@ class Footprint:
                     # An import that failed would find it beside the notebook too.
                     missing = (f"exists:{os.path.abspath(package + ending)}" for ending in ("", ".py"))
                     reads.update({key: world.digest(key) for key in missing})
-            if package == "numpy":
-                self._read_state("numpy:errors")
+            if key := READ_BY_USERS.get(package):
+                self._read_state(key)
+            if (
+                world.applied.get(package, ABSENT) != reads[f"setup:{package}"]
+                and f"setup:{package}" not in self.writes
+            ):
+                self.once = f"ran with settings of {package} that only a restart undoes"
         for name in behind & world.modules.loaded.keys():
             local = world.modules.loaded[name]
             if self._opened and world.module_data.hides_state(name):
@@ -166,11 +174,15 @@ class Footprint:
             inputs = sorted((name, version.digest) for name, version in job.inputs.items() if version)
             cause = job.code.magics if package == IPYTHON else (job.code.digest, inputs)
             self.writes[key] = Version(key, Saved(digest_of(cause, self.reads[key])), (), None)
+            self.world.applied[package] = self.writes[key].digest
             self.once = self.once if package == IPYTHON else f"changes the state of {package}"
 
     def _read_state(self, key: str) -> None:
         version = self.job.state.get(key)
-        self.reads[key] = version.digest if version else self.world.digest(key) if key[0] == "e" else ABSENT
+        if key == "environ:":
+            self.reads[key] = self.world.environment.names_digest(self.job.state)
+        else:
+            self.reads[key] = version.digest if version else self.world.digest(key) if key[0] == "e" else ABSENT
 
     def _state_version(self, key: str, value: Any) -> Version:
         if key.startswith("env:"):

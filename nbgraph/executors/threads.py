@@ -40,7 +40,7 @@ def needs_main(job: Job) -> bool:
 class OnThread:
     def __init__(self, parcel: Parcel, site: Site, echo: capture.Echo, began: Began, finished: Finished) -> None:
         self._parcel, self._echo, self._began, self._finished = parcel, echo, began, finished
-        self._site = replace(site, namespace=private_namespace(), owns_state=False)
+        self._site = replace(site, namespace=private_namespace(), owns_state=False, on_surprise=lambda _: None)
         self._attempt: Attempt | None = None
         self._thread = threading.Thread(target=self._work, name=f"nbgraph {parcel.name}", daemon=True)
         self._thread.start()

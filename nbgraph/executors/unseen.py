@@ -18,6 +18,7 @@ STATE_OF = {
     "pandas": ("pandas:",),
     "matplotlib": ("matplotlib:",),
     "seaborn": ("matplotlib:",),
+    "sklearn": ("sklearn:",),
     "os": ("env:", "cwd:"),
     "sys": ("path:",),
     "decimal": ("decimal:",),
@@ -56,6 +57,9 @@ def find_unseen(
                 found.configured.update(() if is_explained(package) else [package])
             elif not (did_something or touched):
                 found.once = f"calls {package} for an effect that cannot be seen"
+    for root, called in shape.decorators:
+        if CONFIGURES.match(called) and (package := _package_of(namespace.get(root))):
+            found.configured.add(package)
     for root in shape.assigns_into:
         if (package := _package_of(namespace.get(root))) and not is_explained(package):
             found.configured.add(package)

@@ -36,9 +36,9 @@ class Extension:
         self._settings = NBGraph(parent=shell)
         screen = CellScreen(shell, lambda: self._lab)
         self._session = session = Session(shell, Namespace(shell.user_ns, shell.user_ns_hidden), self._settings, screen)
-        self._notebook = Notebook(session, is_terminal=not hasattr(shell, "kernel"))
-        self._magics = Magics(self._notebook, screen)
-        self._hooks = Hooks(shell, self._notebook, lambda: self._lab.connected)
+        self.notebook = Notebook(session, is_terminal=not hasattr(shell, "kernel"))
+        self._magics = Magics(self.notebook, screen)
+        self._hooks = Hooks(shell, self.notebook, lambda: self._lab.connected)
         self._sliders = Sliders(shell, session, self._magics, self._hooks)
         self._may_await = False
         self._real_transform = shell.transform_cell
@@ -56,7 +56,7 @@ class Extension:
         )
         shell.register_magic_function(no_var_expand(lambda line: self.graph(line)), "line", "graph")
         self._patches.on_undo(completion.install(shell, lambda: session.graph.nodes))
-        self._lab: Lab = Lab(shell, Editor(self._notebook, self._magics.report))
+        self._lab: Lab = Lab(shell, Editor(self.notebook, self._magics.report))
         atexit.register(self.close)
 
     def close(self) -> None:

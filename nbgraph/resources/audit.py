@@ -108,6 +108,12 @@ def _sqlite(seen: Observation, database: Any) -> None:
         file_use.use_database(seen, name)
 
 
+def _unpickles(seen: Observation, module: str, name: str) -> None:
+    (seen.names if module == "__main__" else seen.imported).add(
+        name.partition(".")[0] if module == "__main__" else module
+    )
+
+
 def _network(seen: Observation, *_: Any) -> None:
     seen.reach_outside("the network")
 
@@ -161,6 +167,7 @@ def install(patches: Patches) -> None:
             "tempfile.mkdtemp": _scratch,
             "sqlite3.connect": _sqlite,
             "http.client.send": _network,
+            "pickle.find_class": _unpickles,
             "builtins.input": ask_person,
             **dict.fromkeys((f"socket.{name}" for name in network), _network),
             **dict.fromkeys(processes, _subprocess),

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,6 +27,7 @@ class Environment:
         for name, value in os.environ.items():
             secrets.add_variable(name, value, seen=False)
         patches.spy(os._Environ, "__getitem__", self._read)
+        patches.spy(os._Environ, "__iter__", self._list)
         patches.spy(os._Environ, "__setitem__", self._assign)
         patches.spy(os._Environ, "__delitem__", self._assign)
 
@@ -34,6 +36,16 @@ class Environment:
             secrets.add_variable(name, self.get(name), seen=True)
             if not OF_THE_SESSION.match(name) or asked_by_user():
                 seen.read_state(f"env:{name}")
+
+    @staticmethod
+    def _list(seen: Observation, *_: object) -> None:
+        if asked_by_user():
+            seen.state.add("environ:")
+
+    def names_digest(self, written: Collection[str]) -> str:
+        """`written` holds the keys of all the state that cells above have written."""
+        names = {key[4:] for key in written if key.startswith("env:")}
+        return digest_of(*sorted(names.union(name for name in self.base() if not OF_THE_SESSION.match(name))))
 
     def _assign(self, seen: Observation, args: tuple[Any, ...], _: object) -> None:
         if args[0] is os.environ and all(isinstance(arg, str) for arg in args[1:]):
@@ -55,6 +67,8 @@ class Environment:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+        if name == "TZ" and hasattr(time, "tzset"):
+            time.tzset()
 
     def reset(self, name: str) -> None:
         self.put(name, self._decode(self._base, name))

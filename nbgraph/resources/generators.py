@@ -1,9 +1,12 @@
 """The global random generators. One that nobody has seeded has no value, and links no nodes."""
 
+import ctypes
 import importlib
 import os
 import sys
+from collections import deque
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -11,84 +14,114 @@ from nbgraph.resources.observation import current
 from nbgraph.resources.patches import Patches
 
 
-class Generator(NamedTuple):
-    module: str
-    seeders: tuple[str, ...]
-    get: Callable[[Any], Any]
-    put: Callable[[Any, Any], object]
-
-
-def _numpy_state(random: Any) -> tuple[Any, ...]:
-    name, keys, *rest = random.get_state()
-    return name, keys.tobytes(), *rest
-
-
-def _put_numpy(random: Any, state: tuple[Any, ...]) -> None:
-    random.set_state((state[0], sys.modules["numpy"].frombuffer(state[1], "u4"), *state[2:]))
+class Names(NamedTuple):
+    modules: tuple[str, ...]
+    seed: str
+    get: str
+    put: str
 
 
 GENERATORS = {
-    "random": Generator("random", ("seed",), lambda random: random.getstate(), lambda r, s: r.setstate(s)),
-    "numpy": Generator("numpy.random", ("seed",), _numpy_state, _put_numpy),
-    "torch": Generator(
-        "torch",
-        ("manual_seed",),
-        lambda torch: torch.get_rng_state().numpy().tobytes(),
-        lambda torch, state: torch.set_rng_state(torch.frombuffer(bytearray(state), dtype=torch.uint8)),
-    ),
+    "random": Names(("random",), "seed", "getstate", "setstate"),
+    "numpy": Names(("numpy.random",), "seed", "get_state", "set_state"),
+    "torch": Names(("torch", "torch.random"), "manual_seed", "get_rng_state", "set_rng_state"),
 }
+
+
+class Generator:
+    """One library's generator, through the functions that it had before they were watched."""
+
+    def __init__(self, name: str, module: ModuleType) -> None:
+        self.name, names = name, GENERATORS[name]
+        self.seed, self._get, self._put = (getattr(module, each) for each in names[1:])
+        self.is_seeded = False
+        self.handed_out: deque[Any] = deque(maxlen=8)
+        """Unseeded states that code has saved. Going back to one is not seeding."""
+        self.mark: Callable[[], Any] = self.get
+        """What differs after any draw."""
+        if name == "numpy":
+            self.mark = _numpy_mark(module)
+
+    def get(self) -> Any:
+        state = self._get()
+        if self.name == "numpy":
+            return state[0], state[1].tobytes(), *state[2:]
+        return state.numpy().tobytes() if self.name == "torch" else state
+
+    def put(self, state: Any) -> None:
+        if self.name == "numpy":
+            state = state[0], sys.modules["numpy"].frombuffer(state[1], "u4"), *state[2:]
+        elif self.name == "torch":
+            state = sys.modules["torch"].frombuffer(bytearray(state), dtype=sys.modules["torch"].uint8)
+        self._put(state)
+
+
+def _numpy_mark(random: Any) -> Callable[[], Any]:
+    """`get_state` copies word by word, and takes longer than all else that is done for a small node."""
+
+    def mark() -> Any:
+        bits = random.get_bit_generator()
+        if type(bits) is not random.MT19937:
+            return bits.state
+        return ctypes.string_at(bits.ctypes.state_address, 625 * 4)
+
+    return mark
 
 
 class Generators:
     def __init__(self, patches: Patches) -> None:
         self.states: dict[str, Any] = {}
-        """Each imported generator's state when it was last looked at."""
-        self._modules: dict[str, ModuleType] = {}
-        self._seeded: set[str] = set()
+        """Each imported generator's mark when it was last looked at."""
+        self._generators: dict[str, Generator] = {}
         self._patches = patches
-        for name, generator in GENERATORS.items():
-            patches.when_imported(generator.module, lambda module, name=name: self._watch(name, module))  # type: ignore[misc]
+        for name, names in GENERATORS.items():
+            patches.when_imported(names.modules[0], partial(self._watch, name))
 
     def _watch(self, name: str, module: ModuleType) -> None:
-        self._modules[name] = module
-        self.states[name] = GENERATORS[name].get(module)
-        for seeder in GENERATORS[name].seeders:
-            self._watch_seeder(name, module, seeder)
+        self._generators[name] = generator = Generator(name, module)
+        self.states = {**self.states, name: generator.mark()}
+        names = GENERATORS[name]
+        for owner in map(sys.modules.__getitem__, names.modules):
+            self._watch_setter(generator, owner, names.seed, is_seed=True)
+            self._watch_setter(generator, owner, names.put, is_seed=False)
+            self._patches.spy(owner, names.get, partial(self._saved, generator))
 
-    def _watch_seeder(self, name: str, module: ModuleType, seeder: str) -> None:
-        original = getattr(module, seeder)
+    @staticmethod
+    def _saved(generator: Generator, seen: Any, *_: object) -> None:
+        seen.read_state(f"random:{generator.name}")
+        if not generator.is_seeded:
+            generator.handed_out.append(generator.mark())
 
-        def seed(*args: Any, **kwargs: Any) -> Any:
-            given = any(value is not None for value in (*args[:1], *kwargs.values()))
+    def _watch_setter(self, generator: Generator, module: ModuleType, function: str, is_seed: bool) -> None:
+        original, key = getattr(module, function), f"random:{generator.name}"
+
+        def setter(*args: Any, **kwargs: Any) -> Any:
             if seen := current():
-                drew = GENERATORS[name].get(module) != self.states[name]
-                (seen.read_state if drew else seen.assign_state)(f"random:{name}")
+                drew = generator.mark() != self.states[generator.name]
+                (seen.read_state if drew else seen.assign_state)(key)
             result = original(*args, **kwargs)
-            (self._seeded.add if given else self._seeded.discard)(name)
+            given = any(value is not None for value in (*args[:1], *kwargs.values()))
+            generator.is_seeded = given and (is_seed or generator.mark() not in generator.handed_out)
             return result
 
-        self._patches.wrap(module, seeder, seed)
+        self._patches.wrap(module, function, setter)
 
     def drawn_since(self, states: dict[str, Any]) -> list[str]:
-        last, self.states = self.states, {name: GENERATORS[name].get(m) for name, m in self._modules.items()}
+        last, self.states = self.states, {name: each.mark() for name, each in self._generators.items()}
         return [f"random:{name}" for name, now in self.states.items() if now != states.get(name, last[name])]
 
     def altered(self) -> dict[str, Any]:
-        return {name: self.get(name) for name in self._seeded}
+        return {name: each.get() for name, each in self._generators.items() if each.is_seeded}
 
     def get(self, name: str) -> Any:
-        return GENERATORS[name].get(self._modules[name]) if name in self._seeded else None
+        return generator.get() if (generator := self._generators[name]).is_seeded else None
 
     def put(self, name: str, value: Any) -> None:
-        generator = GENERATORS[name]
-        module = importlib.import_module(generator.module)
-        if value is None:
-            getattr(module, generator.seeders[0])(int.from_bytes(os.urandom(4)))
-            self._seeded.discard(name)
-        else:
-            generator.put(module, value)
-            self._seeded.add(name)
-        self.states = {**self.states, name: generator.get(module)}
+        importlib.import_module(GENERATORS[name].modules[0])
+        generator = self._generators[name]
+        generator.seed(int.from_bytes(os.urandom(4))) if value is None else generator.put(value)
+        generator.is_seeded = value is not None
+        self.states = {**self.states, name: generator.mark()}
 
     def reset(self, name: str) -> None:
         self.put(name, None)

@@ -1,4 +1,4 @@
-"""Libraries' global options: pandas' one by one, and NumPy's and matplotlib's as a whole."""
+"""Libraries' global options: pandas' one by one, and the others' as a whole."""
 
 import copy
 import importlib
@@ -110,6 +110,23 @@ class NumpyOptions:
 
     def describe(self, name: str) -> str:
         return "NumPy's print options" if name == "print" else "NumPy's handling of errors"
+
+
+class LearningOptions(Single):
+    description = "scikit-learn's configuration"
+
+    def __init__(self, patches: Patches) -> None:
+        self._get: Any = lambda: None
+        patches.when_imported("sklearn", self._watch)
+
+    def _watch(self, sklearn: ModuleType) -> None:
+        self._get, self.default = sklearn.get_config, sklearn.get_config()
+
+    def get(self, name: str = "") -> Any:
+        return self._get()
+
+    def put(self, name: str, value: dict[str, Any]) -> None:
+        importlib.import_module("sklearn").set_config(**value)
 
 
 class PlotStyle(Single):

@@ -17,13 +17,13 @@ from nbgraph.resources.kinds import Checked, Versioned
 from nbgraph.resources.module_data import ModuleData
 from nbgraph.resources.modules import LocalModules, refuse_old_bytecode
 from nbgraph.resources.observation import Observation, current, diverted
-from nbgraph.resources.options import NumpyOptions, PandasOptions, PlotStyle
+from nbgraph.resources.options import LearningOptions, NumpyOptions, PandasOptions, PlotStyle
 from nbgraph.resources.packages import Packages
 from nbgraph.resources.patches import Patches
 from nbgraph.resources.process import DecimalContext, SearchPath, WarningFilters, WorkingDirectory
 from nbgraph.values.digests import ABSENT
 
-ALWAYS_READ = frozenset({"cwd:", "warnings:", "decimal:"})
+ALWAYS_READ = frozenset({"cwd:", "warnings:", "decimal:", "env:TZ"})
 """State whose use cannot be seen, so that every node depends on it."""
 
 
@@ -77,11 +77,14 @@ class World:
             "random": self.generators,
             "pandas": PandasOptions(patches),
             "numpy": NumpyOptions(patches),
+            "sklearn": LearningOptions(patches),
             "matplotlib": PlotStyle(patches),
             "module": self.module_data,
         }
         self._known: dict[str, Any] | None = None
         self._importing = _Importing()
+        self.applied: dict[str, str] = {}
+        """For each package with settings that cannot be put back, the digest of those now in force."""
         for name, module in list(sys.modules.items()):
             if self.modules.note(name, module):
                 self.module_data.imported(name)
@@ -221,5 +224,5 @@ class World:
             local.volatile, local.imported = seen.volatile, seen.imported
             if before is not None:
                 after = self.snapshot().items()
-                kept = ("random:", "pandas:", "numpy:", "matplotlib:", "decimal:")
+                kept = ("random:", "pandas:", "numpy:", "matplotlib:", "sklearn:", "decimal:")
                 local.effects = {k: v for k, v in after if k.startswith(kept) and before.get(k) != v}

@@ -82,6 +82,7 @@ class Run:
                 self._ledger.namespace.dirty.clear()
                 return
             tried |= writers
+            self._ledger.doubted = []
             for writer in writers:
                 self._tasks.remake(writer)
             self._tasks.scheduler.stopped = False
@@ -90,8 +91,6 @@ class Run:
     async def _drive(self, cells: list[Cell], follows: bool) -> None:
         scheduler, doubted = self._tasks.scheduler, self._ledger.doubted
         assert doubted is not None
-        if follows:
-            doubted.clear()
         commands = deque(scheduler.handle(m.Added([self._tasks.of(cell) for cell in cells])))
         while commands or not scheduler.finished:
             if self._interrupts.pending:

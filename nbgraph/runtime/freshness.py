@@ -25,8 +25,8 @@ def changes_since(trace: Trace, view: View) -> list[Change]:
         if (now := view.digest(key)) != digest and not _is_own_doing(key, trace, view)
     ]
     for key in ledger.always_read:
-        if key not in trace.reads and view.cell.is_node and (now := view.digest(key)):
-            changes.append(Change(key, ABSENT, now))
+        if key not in trace.reads and view.cell.is_node and (version := view.version(key)) and version.digest:
+            changes.append(Change(key, ABSENT, version.digest))
     for key, saved in trace.writes.items():
         if key.startswith("file:") and ledger.is_last_writer(view.cell, key):
             if (now := ledger.world.digest(key)) != saved.digest:
@@ -66,6 +66,8 @@ def describe(change: Change, view: View) -> str:
     kind, colon, name = key.partition(":")
     subjects = {
         "shares": f"which names share `{name}`",
+        "holds": f"which objects `{name}` holds",
+        "environ": "the set of environment variables",
         "origin": f"the way `{name}` is made",
         "widget": f"the widget `{name}`",
         "view": f"the widget `{name}`",

@@ -45,6 +45,13 @@ class Ledger:
         self.on_widgets: Callable[[Version], None] = lambda version: None
         self._bulky: set[Version] = set()
         self._unrun: list[Cell] = []
+        site.on_surprise = self._doubt_readers
+
+    def _doubt_readers(self, versions: list[Version]) -> None:
+        for version in versions:
+            for reader in list(version.writer.children if version.writer else ()):
+                if version.key in reader.reads:
+                    self.doubt(reader)
 
     def expect_run(self, cell: Cell) -> None:
         """The cell has code whose writes are not known yet."""
@@ -92,7 +99,16 @@ class Ledger:
 
     def connect(self, cell: Cell, reads: Iterable[str], writes: Iterable[str]) -> None:
         named = cell.clues.reads.union(self.always_read) if cell.is_node and self.always_read else cell.clues.reads
+        dropped = cell.writes
         self.graph.update(cell, named.union(reads), frozenset(writes))
+        if self.made_files:
+            self._doubt_last_writers(dropped - cell.writes)
+
+    def _doubt_last_writers(self, keys: Iterable[str]) -> None:
+        """These files are no longer written where they were, and may hold what was written there."""
+        for key in self.made_files.intersection(keys):
+            for writer in self.graph.writers.get(key, ())[-1:]:
+                self.doubt(writer)
 
     def set_skipped(self, cell: Cell, skipped: bool) -> None:
         if cell.skipped != skipped:
@@ -120,7 +136,7 @@ class Ledger:
             kind, colon, _ = key.partition(":")
             if colon and kind in self.world.checked and (kind != "package" or not digest):
                 self._expect(key, digest)
-            elif colon and kind == "widget":
+            elif colon and kind in ("widget", "environ"):
                 self.timed.add(cell)
         if cell.options.keep is not None:
             self.timed.add(cell)
@@ -159,7 +175,9 @@ class Ledger:
         self.doubt_children(cell)
         self.namespace.dirty.update(cell.writes)
         cell.clues, cell.result = cell.clues._replace(reads=frozenset()), None
+        writes = cell.writes
         self.graph.remove(cell)
+        self._doubt_last_writers(writes)
         self.unsettled.discard(cell)
         self.timed.discard(cell)
         self.excused.discard(cell)

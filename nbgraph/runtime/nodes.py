@@ -86,6 +86,8 @@ class Nodes:
             self._skip(cell, reason, {})
             cell.made_by = ""  # It has no trace to go by, so it is looked at afresh each time.
             return m.Succeeded(cell.name, number)
+        if cell.result and self._plan.named and cell in self._plan.targets:
+            session.look_into(view)
         changes = changes_in(view)
         if not changes and cell not in tasks.forced:
             session.confirm(cell, view)

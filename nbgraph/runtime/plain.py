@@ -87,7 +87,7 @@ class PlainCells:
             for version in (inputs.get(name), ledger.last_version(name)):
                 with contextlib.suppress(Lost):
                     if version:
-                        site.outdate(changes.make_ready([version], site.blobs, survey))
+                        site.on_surprise(changes.make_ready([version], site.blobs, survey))
                         self._namespace.put(name, version.value if version.digest else MISSING)
                         record.strays.update({} if version is inputs.get(name) else {name: version})
                         break

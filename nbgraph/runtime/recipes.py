@@ -88,7 +88,7 @@ class Composite:
         assert step.result
         self._traces.append(trace := step.result.trace)
         for key, digest in trace.reads.items():
-            if key.removeprefix("shares:") not in step.overlay:
+            if key.removeprefix("shares:").removeprefix("holds:") not in step.overlay:
                 self._reads.setdefault(key, digest)
 
     def _evaluate(self, flag: str, text: str, overlay: Overlay, said: str = "") -> Generator[list[Step], None, Version]:

@@ -24,6 +24,7 @@ from nbgraph.runtime.workers import Workers
 from nbgraph.store import home
 from nbgraph.store.cache import Cache
 from nbgraph.store.journal import Journal
+from nbgraph.values.changes import make_ready
 
 Listener = Callable[[Collection[str], bool], None]
 ACTIVE: list["Session"] = []
@@ -94,6 +95,12 @@ class Session:
     def check_mappings(self) -> None:
         if damaged := self.cache.blobs.damaged_while_mapped():
             self.ledger.release_where(lambda version: not damaged.isdisjoint(version.saved.blobs))
+
+    def look_into(self, view: View) -> None:
+        """Notice small inputs that something other than a cell has changed."""
+        inputs = filter(None, map(view.version, view.cell.clues.reads))
+        if watched := [each for each in inputs if each.fingerprint and each.is_quick and not each.saved.frozen]:
+            self.site.on_surprise(make_ready(watched, self.site.blobs, self.site.survey()))
 
     def _has_changes(self, cell: Cell) -> bool:
         try:

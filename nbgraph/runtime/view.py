@@ -9,7 +9,7 @@ from nbgraph.graph.vertex import is_variable
 from nbgraph.resources import widgets
 from nbgraph.runtime.cell import Cell
 from nbgraph.syntax.clues import EVERYTHING, NO_CLUES, Clues, join
-from nbgraph.values.changes import sharing_digest
+from nbgraph.values.changes import holding_digest, sharing_digest
 from nbgraph.values.digests import ABSENT, digest_of
 from nbgraph.values.version import Version
 
@@ -50,6 +50,10 @@ class View:
             return ABSENT
         if kind == "shares":
             return sharing_digest(name, self.version)
+        if kind == "holds":
+            return holding_digest(name, self.version)
+        if kind == "environ":
+            return self.ledger.world.environment.names_digest(self.state())
         if kind == "origin":
             return version.saved.origin if (version := self.version(name)) else ABSENT
         if kind == "widget":

@@ -75,7 +75,12 @@ def clues_of(code: CodeType) -> Clues:
             mentions.add(f".{name}")
         previous = name if isinstance(name, str) else None
     mentions |= reads
-    if reads & {"globals", "eval", "exec"} or ".user_ns" in mentions or "__main__" in imports:
+    if (
+        reads & {"globals", "eval", "exec"}
+        or ".user_ns" in mentions
+        or "__main__" in imports
+        or {"sys.modules", "__name__"} <= mentions
+    ):
         mentions.add(EVERYTHING)
     found = []
     evaluates = not strings.EVALUATORS.isdisjoint(code.co_names)

@@ -111,6 +111,11 @@ class Flow:
             self._sees_everything()
         self.visit(node.value)
 
+    def on_Subscript(self, node: ast.Subscript) -> None:
+        if getattr(node.value, "attr", "") == "modules" and ast.unparse(node.slice) in ("__name__", "'__main__'"):
+            self._sees_everything()
+        self.each([node.value, node.slice])
+
     def on_Expr(self, node: ast.Expr) -> None:
         self.statements.append(node)
         self.visit(node.value)
@@ -132,6 +137,9 @@ class Flow:
 
     def on_AnnAssign(self, node: ast.AnnAssign) -> None:
         self.statements.append(node)
+        for part in ast.walk(node.annotation):
+            if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                self._use(Clues(frozenset(strings.words(part.value))))
         self.each([node.value, node.annotation, node.target if node.value else None])
 
     def on_NamedExpr(self, node: ast.NamedExpr) -> None:
@@ -167,6 +175,8 @@ class Flow:
 
     def on_ExceptHandler(self, node: ast.ExceptHandler) -> None:
         self.visit(node.type)
+        if node.name:
+            self.read(node.name)  # The clause deletes it, which shows only if it was there.
         self.bind(node.name)
         self.each(node.body)
 

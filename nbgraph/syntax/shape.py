@@ -27,6 +27,12 @@ class Shape:
         """The names whose items or attributes are assigned."""
         self.changes: set[str] = set()
         """The names that the cell visibly changes in place."""
+        self.decorators = [
+            (root, getattr(getattr(decorator, "func", decorator), "attr", root))
+            for statement in body
+            for decorator in getattr(statement, "decorator_list", ())
+            if (root := root_name(decorator))
+        ]
         for statement in statements:
             if isinstance(statement, ast.Expr):
                 self._note_call(statement.value)

@@ -24,16 +24,14 @@ def release(versions: Iterable[Version]) -> list[Version]:
 
 
 def make_ready(inputs: Collection[Version], blobs: Blobs, survey: Survey) -> list[Version]:
-    """Load these and note how they stand. Returns what had to be reloaded for having changed unseen."""
+    """Load these and note how they stand. Returns those that have changed unseen, as by a callback."""
     for version in inputs:
         version.load(blobs, survey.namespace)
     changeable = owners(version for version in inputs if not version.saved.frozen)
-    spoiled = [version for version in changeable if not version.watch(survey)]
-    spoiled = release(version for version in spoiled if version.saved.stream is not None and not version.borrowed)
-    for version in changeable if spoiled else ():
-        version.load(blobs, survey.namespace)
-        version.watch(survey)
-    return spoiled
+    surprises = [version for version in changeable if not version.watch(survey)]
+    for version in surprises:
+        version.take_as_it_is()
+    return surprises
 
 
 def find_changed(inputs: Iterable[Version], visible: Visible, survey: Survey, uses: bool = True) -> list[Version]:
@@ -59,6 +57,12 @@ def sharers(name: str, visible: Visible) -> list[str]:
         return []
     roots = [owner for owner in version.owners() if owner is version or visible(owner.key) is not owner]
     return sorted(each.key for each in with_dependents(roots) if each is not version and visible(each.key) is each)
+
+
+def holding_digest(name: str, visible: Visible) -> str:
+    """Which of the names that this one was linked to still are the objects that it holds."""
+    version = visible(name)
+    return digest_of(*sorted(link.key for link in version.links if visible(link.key) is link)) if version else ""
 
 
 def sharing_digest(name: str, visible: Visible) -> str:

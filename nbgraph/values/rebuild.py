@@ -83,6 +83,23 @@ def bare_class(meta: type, name: str, bases: tuple[type, ...], essentials: dict[
             type.__setattr__(each, "__init_subclass__", hook)
 
 
+def instance(cls: type, base: Any) -> Any:
+    return base.__new__(cls)
+
+
+def set_instance(target: Any, state: tuple[Any, Any, dict[str, Any]]) -> None:
+    items, attributes, slots = state
+    if items is not None:
+        dict.update(target, items) if isinstance(items, dict) else list.extend(target, items)
+    set_attributes(target, slots if attributes is None else {"__dict__": attributes, **slots})
+
+
+def exception(cls: type, native: Any, arguments: tuple[Any, ...]) -> Any:
+    made = native.__new__(cls, *arguments)
+    native.__init__(made, *arguments)
+    return made
+
+
 def member(cls: type[enum.Enum], base: Any, arguments: tuple[Any, ...], name: str) -> Any:
     made = base.__new__(cls, *arguments)
     made._name_ = name

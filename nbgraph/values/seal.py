@@ -1,5 +1,6 @@
 """Turning the objects that a cell wrote into versions."""
 
+import math
 import pickle
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -15,6 +16,7 @@ from nbgraph.values.version import Version, changeable, is_quick
 from nbgraph.values.views import find_views
 from nbgraph.values.walk import Survey, TooBig, Walk
 
+NAN = pickle.dumps(math.nan, 2)[2:-1]
 LARGEST_SET = 8 * 2**20
 """Past `INLINE` bytes of pickle, only a value with a set in it is worth a canonical digest."""
 
@@ -34,16 +36,23 @@ def seal(
     sealed: dict[str, Version] = {}
     drafts = []
     for name, value in values.items():
-        if type(value) in ATOMS and (type(value) not in (str, bytes) or len(value) < INLINE // 4):
+        if type(value) in ATOMS and value == value and (type(value) not in (str, bytes) or len(value) < INLINE // 4):
             sealed[name] = _atom(name, value)
         else:
             drafts.append(Draft(name, value, Walk(survey, limit)))
     if not drafts:
         return sealed
     targets = [(version, False) for version in inputs if version.is_live and not version.saved.frozen]
+    in_frames = {root for draft in drafts if draft.walk.detached for root in draft.walk.roots}
     inside = find_views([a for draft in drafts for a in draft.walk.arrays], [])[0] if len(drafts) > 1 else {}
     # What is held comes before what holds it, and a base before its views.
-    drafts.sort(key=lambda d: (any(id(a) in inside for a in d.walk.arrays), d.first.sink.size, d.name))
+    drafts.sort(
+        key=lambda d: (
+            any(id(a) in inside or (id(a.base) in in_frames and not a.flags.writeable) for a in d.walk.arrays),
+            d.first.sink.size,
+            d.name,
+        )
+    )
     for draft in drafts:
         sealed[draft.name] = version = draft.finish(targets, lineage, draft.name in closed)
         if not version.saved.frozen:
@@ -86,9 +95,13 @@ class Draft:
         walk = self.walk
         is_small = self.first.sink.written < INLINE
         digest, parts = self._digest(is_small)
-        if parts is None and (targets or walk.opaque or len(walk.arrays) > 1):
+        has_nan = (
+            any(NAN in chunk for chunk in self.first.sink.chunks or ()) and "matplotlib.figure" not in walk.modules
+        )
+        if parts is None and (has_nan or targets or walk.opaque or len(walk.arrays) > 1):
             parts = self._raw_parts()
         sharing = Sharing(walk, parts or {}, targets)
+        sharing.has_nan = has_nan
         stored = sharing.store(self.value) if sharing.is_needed and self.fingerprint else self.first
         table = None
         if digest or stored is not self.first:

@@ -4,9 +4,12 @@ A version's *parts* are the objects in it that can change, each with an ordinal 
 It *links* to the versions whose parts it holds, and is live only while they are.
 """
 
+import importlib
 import io
+import math
 import mmap
 import pickle
+import sys
 import threading
 from array import array
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +18,7 @@ from weakref import WeakSet
 
 from nbgraph.graph.graph import reach
 from nbgraph.values import rebuild
-from nbgraph.values.digests import ABSENT
+from nbgraph.values.digests import ABSENT, token
 from nbgraph.values.passes import Pass, can_change, no_collection
 from nbgraph.values.saved import INLINE, Piece, Saved
 from nbgraph.values.walk import Survey, Walk, place_of
@@ -103,7 +106,9 @@ class Version:
     def load(self, blobs: Blobs, namespace: dict[str, Any]) -> Any:
         pending = [self]
         while pending:
-            if waiting := [link for link in pending[-1].links if not link.is_live and not pending[-1].is_live]:
+            if not pending[-1].digest and pending[-1].saved.stream is None:
+                pending.pop()
+            elif waiting := [link for link in pending[-1].links if not link.is_live and not pending[-1].is_live]:
                 pending += waiting
             elif not (version := pending.pop()).is_live:
                 version._unpickle(blobs, namespace)
@@ -122,7 +127,7 @@ class Version:
         previous = rebuild.namespace.set(namespace)
         try:
             stream, buffers = fetch(saved.stream), [fetch(digest) for digest in saved.buffers]
-            if saved.frozen and not self.links:
+            if saved.frozen and saved.table is None:
                 self.value = pickle.loads(stream, buffers=buffers)
                 return
             reader = _Reader(io.BytesIO(stream), buffers=buffers)
@@ -180,6 +185,11 @@ class Version:
         with _registry_lock:
             return [other for other in _with_roots if other.is_live and not self.roots.isdisjoint(other.roots)]
 
+    def take_as_it_is(self) -> None:
+        """It was changed by something other than a cell that read it, so its digest and stored form are void."""
+        self.digest, self.lasting = token(), True
+        self.saved, self.memory = self.saved._replace(digest=self.digest, stream=None), None
+
     def pin(self) -> None:
         """Take a copy of what was borrowed, before something can change it."""
         if self.borrowed and self.memory:
@@ -208,6 +218,12 @@ _with_roots: WeakSet[Version] = WeakSet()
 _registry_lock = threading.Lock()
 
 
+def named_nans(load: bool = False) -> list[float]:
+    """Code tells these from other NaNs with `is` and `in`, and `pickle` would make them like any other."""
+    numpy = importlib.import_module("numpy") if load else sys.modules.get("numpy")
+    return [math.nan, numpy.nan] if numpy else [math.nan]
+
+
 def is_quick(pickled: int, size: int) -> bool:
     """Whether a value can be looked at again and again at no cost to speak of."""
     return pickled < INLINE // 4 and size < 16 * INLINE
@@ -221,7 +237,8 @@ class _Reader(pickle.Unpickler):
     links: tuple[Version, ...]
 
     def persistent_load(self, reference: tuple[int, int]) -> Any:
-        return self.links[reference[0]].parts[reference[1]]
+        link, ordinal = reference
+        return self.links[link].parts[ordinal] if link >= 0 else named_nans(load=ordinal > 0)[ordinal]
 
     def parts(self, table: bytes | None) -> dict[int, Any]:
         with no_collection():

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from nbgraph.syntax.clues import Clues
-from nbgraph.values import rebuild
+from nbgraph.values import instances, rebuild
 from nbgraph.values.digests import digest_bytes
 
 Handler = Callable[[Any, "Walk"], Any]
@@ -97,6 +97,8 @@ class Walk:
         self.modules: set[str] = set()
         self.clues: list[Clues] = []
         self.arrays: list[Any] = []
+        self.detached: list[Any] = []
+        """The wrappers of the arrays inside its frames."""
         self.roots: set[int] = set()
         """The memory behind its arrays, by the identity of its owner."""
         self.opaque: list[Any] = []
@@ -156,7 +158,9 @@ class Walk:
             return rebuild.module_attribute, (home, name)
         if hasattr(cls, "__del__") or _is_connection(obj):
             return self.give_up(obj, _is_connection(obj))
-        reduction = self.standard(obj)
+        if isinstance(obj, BaseException) and (home == "__main__" or cls.__reduce__ is BaseException.__reduce__):
+            return instances.reduce_exception(obj)
+        reduction = instances.reduce_instance(obj, self.survey.is_local) or self.standard(obj)
         if not isinstance(reduction, str):
             return reduction
         home = pickle.whichmodule(obj, reduction)  # type: ignore[attr-defined]

@@ -109,4 +109,5 @@ def reduce_array(value: Array, walk: Walk) -> Any:
 
 @handles("nbgraph.Detached")
 def reduce_detached(detached: Detached, walk: Walk) -> Any:
+    walk.detached += [] if walk.canonical or not detached.array.nbytes else [detached]
     return _contents(detached.array, walk)

@@ -8,6 +8,7 @@ from pandas._libs.internals import BlockPlacement
 from pandas.core.internals.blocks import new_block
 from pandas.core.internals.managers import BlockManager, SingleBlockManager
 
+from nbgraph.values.libraries import arrays
 from nbgraph.values.libraries.arrays import Detached
 from nbgraph.values.walk import Walk, handles
 
@@ -40,6 +41,47 @@ def _around(cls: Any, manager: Any) -> Any:
     table = cls.__new__(cls)
     pd.core.generic.NDFrame.__init__(table, manager)
     return table
+
+
+def _block_of(table: Any, column: int) -> tuple[Any, int]:
+    """The array that holds this column, and the address where the column starts."""
+    manager = table._mgr
+    if table.ndim == 1:
+        return (values := manager.blocks[0].values), values.ctypes.data
+    values = manager.blocks[manager.blknos[column]].values
+    return values, values[manager.blklocs[column]].ctypes.data
+
+
+def column_view(table: Any, column: int, layout: Any, offset: int, *geometry: Any) -> Any:
+    values, start = _block_of(table, column)
+    if layout != _layout(values, is_one_column=len(layout) == 1):
+        raise ValueError("the frame is laid out differently")
+    return arrays.view(values, start - values.ctypes.data + offset, *geometry)
+
+
+def _layout(values: Any, is_one_column: bool) -> tuple[Any, ...]:
+    return values.strides[-1:] if is_one_column else (values.shape, values.strides)
+
+
+def reduce_as_view(array: Any, table: Any) -> Any:
+    """For an array such as `df["a"].to_numpy()`, which changes when the frame is changed in place."""
+    low, high = arrays.bounds(array)
+    for block in table._mgr.blocks:
+        values = block.values
+        if type(values) is np.ndarray and values.nbytes and arrays.can_hold(values, array):
+            start, end = arrays.bounds(values)
+            if start <= low and high <= end:
+                rows = values if values.ndim == 2 else [values]
+                holders = [row for row in range(len(rows[:FEW_COLUMNS])) if arrays.overlap(rows[row], array)]
+                is_one_column = len(holders) == 1 and len(rows) <= FEW_COLUMNS
+                if not holders or (
+                    not is_one_column and table.shape[1] <= FEW_COLUMNS and _splits(values, False, True)
+                ):
+                    return None
+                column = int(block.mgr_locs.as_array[holders[0]]) if values.ndim == 2 else 0
+                _, (_, offset, *geometry) = arrays.reduce_as_view(array, rows[holders[0]])
+                return column_view, (table, column, _layout(values, is_one_column), offset, *geometry)
+    return None
 
 
 def set_state(table: Any, state: tuple[dict[str, Any], bool]) -> None:

@@ -1,0 +1,44 @@
+"""Objects of the user's own classes, and exceptions: stored as they are, without asking their hooks.
+
+A `__getstate__` may leave things out, and a `__new__` or `__setitem__` may count its calls.
+"""
+
+import copyreg
+from functools import lru_cache
+from typing import Any
+
+from nbgraph.values import rebuild
+
+TRANSPARENT = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol", "builtins.dict", "builtins.list"}
+
+
+@lru_cache(1024)
+def _libraries_behind(cls: type) -> frozenset[str]:
+    return frozenset(base.__module__ for base in cls.__mro__ if f"{base.__module__}.{base.__name__}" not in TRANSPARENT)
+
+
+def reduce_instance(obj: Any, is_users: Any) -> Any:
+    """None if a library's class is among its bases, and so has a say."""
+    cls: Any = type(obj)
+    homes = _libraries_behind(cls)
+    if not homes or not all(home == "__main__" or is_users(home) for home in homes):
+        return None
+    base: Any = dict if issubclass(cls, dict) else list if issubclass(cls, list) else object
+    items = None if base is object else dict(dict.items(obj)) if base is dict else list.copy(obj)
+    slots = {}
+    for name in copyreg._slotnames(cls):  # type: ignore[attr-defined]
+        try:
+            slots[name] = object.__getattribute__(obj, name)
+        except AttributeError:
+            continue
+    attributes = object.__getattribute__(obj, "__dict__") if cls.__dictoffset__ else None
+    return rebuild.instance, (cls, base), (items, attributes, slots), None, None, rebuild.set_instance
+
+
+def reduce_exception(error: BaseException) -> Any:
+    """`pickle` would call its `__init__` with its `args`, which is seldom how it was made."""
+    native = next(base for base in type(error).__mro__ if base.__module__ == "builtins")
+    _, arguments, *state = native.__reduce__(error)  # type: ignore[call-arg]
+    chain = {name: getattr(error, name) for name in ("__cause__", "__context__", "__suppress_context__", "args")}
+    attributes = {**(state[0] if state else {}), **chain}  # type: ignore[dict-item]
+    return rebuild.exception, (type(error), native, arguments), attributes, None, None, rebuild.set_attributes

@@ -1,0 +1,245 @@
+"""Random editing of random notebooks, held against running the cells from the top with no nbgraph."""
+
+import contextlib
+import io
+import itertools
+import random
+import shutil
+import sys
+import tempfile
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+FIRST = """\
+import random
+import numpy as np
+import helper
+from pathlib import Path
+random.seed(1)
+a, b, c = [1], [2, [3]], [4]
+n, m = 1, 2
+x, y = np.arange(6), np.arange(6, 12)
+stream = (i for i in range(10**6))
+class Box:
+    made = 0
+    def __init__(self, held):
+        Box.made += 1
+        self.held = held
+box = Box([0])
+def f(v):
+    return v + n
+Path("made.txt").write_text("0")
+"""
+STATEMENTS = [
+    "{L} = [{K}, {N}]",
+    "{L} = {L}",
+    "{L} = list({L})",
+    "{L} = [{K}, {L}]",
+    "{L} = {L} + [{K}]",
+    "{L} = next((each for each in {L} if isinstance(each, list)), [{K}])",
+    "{L}.append({K})",
+    "{L}.append([{N}])",
+    "{L}[0] = {N}",
+    "b[-1] = list(b[-1]) if isinstance(b[-1], list) else {K}",
+    "{L} += [{K}]",
+    "box.held.append({K})",
+    "box.held = {L}",
+    "box = Box({L})",
+    "{L} = box.held",
+    "{N} = {K}",
+    "{N} += len({L})",
+    "{N} = f({K})",
+    "{N} = int({A}.sum()) % 97",
+    "{N} = int({L} is {L})",
+    "{N} = Box.made + isinstance(box, Box)",
+    "if {N} % 2: {N} = {K}",
+    "if {N} % 2: {L}.append({K})",
+    "def f(v):\n    return v * {K} + {N}",
+    "def f(v):\n    {L}.append(v)\n    return v",
+    "{A} = {A}[::-1]",
+    "{A} = {A}[::2]",
+    "{A} = {A}.copy()",
+    "{A} += {K}",
+    "{A}[0] = {N} % 97",
+    "{N} = next(stream)",
+    "stream = (i * {K} for i in range(10**6))",
+    "{N} = random.randrange(100)",
+    "random.seed({K})",
+    "{N} = int(open('given.txt').read())",
+    "{N} = helper.scale({K})",
+    "helper.RATE = {K}",
+    "Path('made.txt').write_text(str({N}))",
+    "with open('made.txt', 'a') as file: file.write('{K}')",
+    "{N} = len(Path('made.txt').read_text())",
+    "extra = {N}",
+    "assert {N} != 3",
+]
+FILLERS = {"L": "abc", "N": "nm", "A": "xy", "K": "12345"}
+
+
+@st.composite
+def statements(draw):
+    head, *parts = draw(st.sampled_from(STATEMENTS)).split("{")
+    return head + "".join(draw(st.sampled_from(FILLERS[part[0]])) + part[2:] for part in parts)
+
+
+bodies = st.lists(statements(), min_size=1, max_size=3).map("\n".join)
+places = st.integers(0, 20)
+actions = st.one_of(
+    st.tuples(st.sampled_from(["edit", "insert"]), places, bodies),
+    st.tuples(st.sampled_from(["delete", "undo", "restart", "rerun", "move", "file", "module"]), places, st.just("")),
+)
+
+
+def portrait(namespace):
+    """The values, and which of them are one object."""
+    numbers = {}
+
+    def draw(value):
+        if isinstance(value, list):
+            is_new = id(value) not in numbers
+            number = numbers.setdefault(id(value), len(numbers))
+            return (number, [draw(item) for item in value]) if is_new else number
+        return value.tolist() if isinstance(value, np.ndarray) else value
+
+    seen = {name: draw(namespace.get(name)) for name in ("a", "b", "c", "n", "m", "x", "y", "extra")}
+    return seen | {
+        "box": (draw(namespace["box"].held), type(namespace["box"]) is namespace["Box"], namespace["Box"].made),
+        "views": np.shares_memory(namespace["x"], namespace["y"]),
+        "rate": namespace["helper"].RATE,
+        "random": hash(random.getstate()[1]),
+        "made": Path("made.txt").read_text(),
+    }
+
+
+class Editing:
+    def __init__(self, shell, root):
+        self.shell, self.root = shell, root
+        self.cells = {"first": FIRST}
+        self.history = []
+        self.names = (f"n{number}" for number in itertools.count())
+        self.ran = []
+        self.write_helper(2)
+        Path("given.txt").write_text("7")
+
+    @staticmethod
+    def write_helper(offset):
+        Path("helper.py").write_text(f"RATE = 1\ndef scale(v):\n    return v * RATE + {offset}\n")
+
+    def start(self):
+        sys.modules.pop("helper", None)
+        self.shell.reset(new_session=False)
+        self.shell.extension_manager.load_extension("nbgraph")
+        for name in self.cells:
+            self.run(name)
+
+    def stop(self):
+        self.shell.extension_manager.unload_extension("nbgraph")
+
+    def run(self, name):
+        self.shell.nbgraph.notebook.arrange(list(self.cells))
+        self.shell.run_cell(f"%%node {name}\ntick.append(1)\n{self.cells[name]}", cell_id=name)
+
+    def apply(self, kind, place, body):
+        names = list(self.cells)[1:]
+        name = names[place % len(names)] if names else None
+        if kind in ("insert", "move") and (kind == "insert" or name):
+            name, body = (next(self.names), body) if kind == "insert" else (name, self.cells.pop(name))
+            items = list(self.cells.items())
+            items.insert(1 + place * 7 % len(items), (name, body))
+            self.cells = dict(items)
+            self.run(name)
+        elif kind == "edit" and name:
+            self.history.append((name, self.cells[name]))
+            self.cells[name] = body
+            self.run(name)
+        elif kind == "undo" and self.history and self.history[-1][0] in self.cells:
+            name, self.cells[name] = self.history.pop()
+            self.run(name)
+        elif kind == "delete" and name:
+            del self.cells[name]
+            self.shell.nbgraph.notebook.arrange(list(self.cells))
+        elif kind == "rerun":
+            self.run(name or "first")
+        elif kind == "file":
+            Path("given.txt").write_text(str(place))
+        elif kind == "module":
+            self.write_helper(place)
+        elif kind == "restart":
+            self.stop()
+            self.start()
+
+    def clean_run(self):
+        """The portrait that a new process would give in a copy of the folder, or None if a cell fails."""
+        copy = self.root / "clean"
+        shutil.copytree(".", copy, dirs_exist_ok=True)
+        helper, namespace, state = types.ModuleType("helper"), {}, random.getstate()
+        exec(Path("helper.py").read_text(), vars(helper))
+        with contextlib.chdir(copy), pytest.MonkeyPatch.context() as patch:
+            patch.setitem(sys.modules, "helper", helper)
+            patch.setattr(random, "seed", random._inst.seed)
+            try:
+                exec("\n".join(self.cells.values()), namespace)
+                return portrait(namespace)
+            except AssertionError:
+                return None
+            finally:
+                random.setstate(state)
+
+    def check(self):
+        wanted = self.clean_run()
+        result = self.shell.run_cell("%graph run", cell_id="scratch")
+        if wanted is None:
+            assert isinstance(result.error_in_exec, AssertionError)
+            return
+        result.raise_error()
+        assert portrait(self.shell.user_ns) == wanted
+        self.ran.clear()
+        self.shell.run_cell("%graph run", cell_id="scratch").raise_error()
+        assert self.ran == []
+
+
+@pytest.fixture(scope="module")
+def shell():
+    main = sys.modules["__main__"]
+    yield InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    InteractiveShell.clear_instance()
+    sys.modules["__main__"] = main
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+@seed(1)
+@settings(
+    max_examples=60,
+    deadline=None,
+    database=None,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
+)
+@given(start=st.lists(bodies, min_size=2, max_size=6), steps=st.lists(actions, min_size=4, max_size=10))
+def test_any_editing_ends_in_the_values_of_a_clean_run(shell, jobs, start, steps):
+    with tempfile.TemporaryDirectory() as root, pytest.MonkeyPatch.context() as patch:
+        (folder := Path(root, "work")).mkdir()
+        patch.chdir(folder)
+        patch.syspath_prepend(folder)
+        patch.setenv("NBGRAPH_HOME", str(Path(root, "home")))
+        shell.config.NBGraph.jobs = jobs
+        editing = Editing(shell, Path(root))
+        patch.setattr("builtins.tick", editing.ran, raising=False)
+        editing.cells |= zip(editing.names, start, strict=False)
+        with contextlib.redirect_stdout(io.StringIO()):
+            editing.start()
+            try:
+                editing.check()
+                for step in steps:
+                    editing.apply(*step)
+                    editing.check()
+            finally:
+                editing.stop()
