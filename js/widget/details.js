@@ -1,0 +1,77 @@
+/** @import { Card } from "./card.js" */
+/** @import { Details } from "./types" */
+import { button, html, icon, prose } from "./dom.js";
+
+/**
+ * @typedef {object} Actions
+ * @property {(action: string, nodes: string[]) => void} order
+ * @property {() => void} close
+ * @property {() => void} open Show the inside of a group.
+ * @property {(() => void) | undefined} visit Scroll to the cell, where the Lab extension can.
+ */
+
+/** @type {Record<string, string[][]>} */
+const VERDICTS = {
+  waiting: [
+    ["Approve", "approve"],
+    ["Reject", "reject"],
+  ],
+  unknown: [
+    ["It happened", "done"],
+    ["Try again", "retry"],
+  ],
+};
+
+/**
+ * @param {string} title
+ * @param {Node[]} content
+ */
+function section(title, content) {
+  return content.length ? [html("section", {}, html("div", "heading", title), ...content)] : [];
+}
+
+/** @param {string[]} cells A name, what goes under it, and a figure. */
+function entry([name, ...rest]) {
+  const figure = html("span", "figure", rest.pop() ?? "");
+  const about = html("span", "about", rest.filter(Boolean).join(" · "));
+  return html("div", "entry", html("span", "name", name), about, figure);
+}
+
+/** @param {Details["past"][number]} run */
+function pastRun([start, outcome, took, place]) {
+  const when = new Date(start * 1000);
+  const today = when.toDateString() === new Date().toDateString();
+  const time = today ? when.toLocaleTimeString() : when.toLocaleDateString();
+  return entry([outcome, time, place === "main" ? "" : place, took]);
+}
+
+/**
+ * The side panel. What the card knows is shown at once, since a busy kernel cannot send the details.
+ * @param {Card} card
+ * @param {Details | undefined} details
+ * @param {string} iconPath
+ * @param {boolean} runnable
+ * @param {Actions} actions
+ */
+export function detailsPanel({ name, face, element }, details, iconPath, runnable, actions) {
+  const orders = [...(VERDICTS[face.look] ?? []), ["Run to here", "run"], ["Force", "force"]];
+  const buttons = runnable
+    ? orders.map(([label, act]) => button(label, () => actions.order(act, [name])))
+    : [];
+  if (runnable && VERDICTS[face.look]) buttons[0].className = "primary";
+  if (element.matches(".group")) buttons.push(button("Open group", actions.open));
+  if (actions.visit) buttons.push(button("Go to cell", actions.visit));
+  const why = details?.why.length ? details.why : face.reason ? [face.reason] : [];
+  const reasons = why.map((line) => html("div", "why", ...prose(line)));
+  const close = button("Close", actions.close, "M-3-3l6 6m0-6l-6 6");
+  return [
+    html("header", {}, html("span", "name", name), close),
+    html("span", { class: "chip", "data-look": face.look }, icon(iconPath), face.caption),
+    html("div", "actions", ...buttons),
+    ...section("Why", reasons),
+    ...section("Error", details?.error ? [html("div", "error", details.error)] : []),
+    ...section("Inputs", details?.inputs.map(entry) ?? []),
+    ...section("Outputs", details?.outputs.map(entry) ?? []),
+    ...section("Past runs", details?.past.map(pastRun) ?? []),
+  ];
+}

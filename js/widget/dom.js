@@ -1,0 +1,63 @@
+/** Building elements. Strings become text nodes, so a user's text is never parsed as markup. */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string | Record<string, string>} attributes Or just a class.
+ * @param {(Node | string)[]} children
+ */
+export function html(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  const named = typeof attributes === "string" ? { class: attributes } : attributes;
+  for (const [name, value] of Object.entries(named)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {Node[]} children
+ */
+export function shape(tag, attributes = {}, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, `${value}`);
+  element.append(...children);
+  return element;
+}
+
+/** @param {string} d A path within 6 units of the origin. */
+export function icon(d) {
+  return shape("svg", { class: "icon", viewBox: "-7 -7 14 14", "aria-hidden": "true" }, shape("path", { d }));
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} onclick
+ * @param {string} [path] An icon to show in place of the label.
+ */
+export function button(label, onclick, path) {
+  const element = path
+    ? html("button", { class: "square", title: label, "aria-label": label }, icon(path))
+    : html("button", {}, label);
+  element.onclick = onclick;
+  return element;
+}
+
+/** @param {string} text A sentence in which `backticks` mark names. */
+export function prose(text) {
+  return text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+}
+
+/**
+ * A widget's outermost element, which keeps keys from the notebook's shortcuts and hides the still picture.
+ * @param {string} stillId
+ * @param {Node[]} children
+ */
+export function widgetFrame(stillId, ...children) {
+  const still = `img.${stillId}`;
+  const hider = html("style", {}, `${still},.jp-OutputArea-child:has(${still}){display:none!important}`);
+  const root = html("div", { class: "nbg frame", "data-lm-suppress-shortcuts": "true" }, hider, ...children);
+  root.onkeydown = (event) => event.stopPropagation();
+  return root;
+}

@@ -1,0 +1,205 @@
+/** @import { AnyModel, Render } from "@anywidget/types" */
+/** @import { Card } from "./card.js" */
+/** @import { Details, GraphState } from "./types" */
+import { detailsPanel } from "./details.js";
+import { button, html, icon, prose, widgetFrame } from "./dom.js";
+import { legend } from "./legend.js";
+import { Search } from "./search.js";
+import { ARROWS, Stage } from "./stage.js";
+import { timelinePanel } from "./timeline.js";
+
+/** `%graph`: a toolbar, the picture, the selected node's details and the timeline. */
+class GraphView {
+  stage = new Stage("Nodes. Arrows select, Enter goes to the cell, / searches.", (card) => this.#pick(card));
+  search = new Search(
+    this.stage,
+    () => this.#light(),
+    (card) => this.#select(card.name, true),
+  );
+  run = button("", () => this.#order("run", []));
+  imports = button("Imports", () => this.#set("show_imports", !this.model.get("show_imports")));
+  toggle = button("Timeline", () => this.#showTimeline(!!this.timeline.hidden));
+  crumbs = html("span", "crumbs");
+  banner = html("div", { class: "banner", role: "alert" });
+  panel = html("aside", "details");
+  timeline = html("div", { class: "timeline", hidden: "" });
+  footer = html("div", "strip footer");
+  #clockLead = 0;
+
+  /** @param {AnyModel<GraphState>} model */
+  constructor(model) {
+    this.model = model;
+    this.run.className = "primary";
+    const tools = [
+      this.run,
+      this.crumbs,
+      html("span", "spacer"),
+      this.search.element,
+      this.imports,
+      this.toggle,
+    ];
+    const [toolbar, body] = [
+      html("div", "strip", ...tools),
+      html("div", "body", this.stage.element, this.panel),
+    ];
+    this.element = widgetFrame(model.get("still_id"), toolbar, this.banner, body, this.timeline, this.footer);
+    this.stage.canvas.onkeydown = (event) => this.#press(event);
+    model.on("change:scene", () => this.#draw());
+    model.on("change:status", () => this.#paint());
+    model.on("change:summary change:problem change:show_imports change:inside", () => this.#summarise());
+    model.on("change:selected", () => this.#light());
+    model.on("change:selected change:details", () => this.#describe());
+    model.on("change:timeline", () => this.#showTimeline(!this.timeline.hidden));
+    this.#draw();
+    this.#summarise();
+  }
+
+  get #selected() {
+    return this.stage.cards.get(this.model.get("selected"));
+  }
+
+  tick() {
+    if (!this.model.get("status").clock) return;
+    for (const card of this.stage.cards.values()) card.tick(Date.now() / 1000 + this.#clockLead);
+  }
+
+  #draw() {
+    this.stage.show(this.model.get("scene"));
+    this.#paint();
+    this.#light();
+  }
+
+  #paint() {
+    const [{ faces, clock }, icons] = [this.model.get("status"), this.model.get("icons")];
+    // A status that waited for this view to open is old, so small differences are not taken for skew.
+    const lead = clock - Date.now() / 1000;
+    this.#clockLead = lead > 0 || this.element.isConnected ? lead : 0;
+    const before = this.#selected?.face;
+    this.stage.paint(faces, icons);
+    this.tick();
+    this.footer.replaceChildren(...legend(this.stage.cards.values(), this.stage.canvas, icons));
+    if (!before || before !== this.#selected?.face) this.#describe();
+  }
+
+  #summarise() {
+    const { outlook, imports, cycle } = this.model.get("summary");
+    this.run.replaceChildren(icon("M-3-4.5l7 4.5-7 4.5z"), "Run stale", html("span", "outlook", outlook));
+    this.run.disabled = !outlook;
+    this.imports.hidden = !imports;
+    this.imports.ariaPressed = `${this.model.get("show_imports")}`;
+    const refused = cycle.length ? `Refused, since it is a cycle: \`${cycle.join(" → ")}\`` : "";
+    this.banner.replaceChildren(...prose(this.model.get("problem") || refused));
+    this.banner.hidden = !this.banner.textContent;
+    const inside = this.model.get("inside");
+    const trail = inside.length ? ["Notebook", ...inside] : [];
+    this.crumbs.replaceChildren(
+      ...trail.map((name, depth) => button(name, () => this.#enter(inside.slice(0, depth)))),
+    );
+  }
+
+  #light() {
+    const [chosen, matches] = [this.#selected, this.search.matches];
+    if (matches) this.stage.light(new Set(matches));
+    else if (chosen) this.stage.light(chosen.reach("parents"), chosen.reach("children"));
+    else this.stage.light();
+    for (const card of this.stage.cards.values()) card.element.ariaSelected = `${card === chosen}`;
+  }
+
+  #describe() {
+    const card = this.#selected;
+    this.panel.hidden = !card;
+    if (!card) return;
+    const [details, inside] = [this.model.get("details"), this.model.get("inside")];
+    const own = details.name === card.name ? /** @type {Details} */ (details) : undefined;
+    const { look, cell } = card.face;
+    const runnable = !inside.length && look !== "file" && look !== "plain";
+    const content = detailsPanel(card, own, this.model.get("icons")[look], runnable, {
+      order: (action, nodes) => this.#order(action, nodes),
+      close: () => this.#select(""),
+      open: () => this.#enter([...inside, card.name]),
+      visit: cell && document.body.dataset.nbgraphLab ? () => this.#visit(card) : undefined,
+    });
+    this.panel.replaceChildren(...content);
+  }
+
+  /** @param {boolean} shown */
+  #showTimeline(shown) {
+    this.timeline.hidden = !shown;
+    this.toggle.ariaPressed = `${shown}`;
+    const select = (/** @type {string} */ node) => this.#select(node, true);
+    if (shown) this.timeline.replaceChildren(...timelinePanel(this.model.get("timeline"), select));
+  }
+
+  /** @param {Card | undefined} card Scrolling at the first click would carry its details out of sight. */
+  #pick(card) {
+    const again = card === this.#selected;
+    if (card && again && card.element.matches(".group"))
+      this.#enter([...this.model.get("inside"), card.name]);
+    else {
+      this.#select(card?.name ?? "", true);
+      if (card && (again || !this.element.closest(".jp-Notebook"))) this.#visit(card);
+    }
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    const [chosen, arrow] = [this.#selected, !event.shiftKey && ARROWS[event.key]];
+    const [first] = this.stage.cards.values();
+    if (arrow && first) this.#select((chosen ? this.stage.neighbour(chosen, arrow) : first).name, true);
+    else if (event.key === "Enter") this.#pick(chosen);
+    else if (event.key === "Escape") this.#select("");
+    else if (event.key === "/") this.search.input.focus();
+    else return;
+    event.preventDefault();
+  }
+
+  /** @param {string} name */
+  #select(name, reveal = false) {
+    this.#set("selected", name);
+    if (reveal && this.#selected) this.stage.viewport.reveal(this.#selected.area);
+  }
+
+  /** @param {string[]} groups */
+  #enter(groups) {
+    this.stage.viewport.fitted = true;
+    this.#select("");
+    this.#set("inside", groups);
+  }
+
+  /** @param {Card} card */
+  #visit({ face }) {
+    if (face.cell)
+      this.element.dispatchEvent(new CustomEvent("nbgraph:visit", { bubbles: true, detail: face.cell }));
+  }
+
+  /**
+   * @param {string} action
+   * @param {string[]} nodes
+   */
+  #order(action, nodes) {
+    this.model.send({ action, nodes });
+  }
+
+  /**
+   * @template {keyof GraphState} Trait
+   * @param {Trait} trait
+   * @param {GraphState[Trait]} value
+   */
+  #set(trait, value) {
+    this.model.set(trait, value);
+    this.model.save_changes();
+  }
+}
+
+/** @type {Render<GraphState>} */
+function render({ model, el }) {
+  const view = new GraphView(model);
+  el.append(view.element);
+  const ticks = setInterval(() => view.tick(), 100);
+  return () => {
+    clearInterval(ticks);
+    view.stage.viewport.resizes.disconnect();
+  };
+}
+
+export default { render };

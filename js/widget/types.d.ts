@@ -1,0 +1,86 @@
+/** The traits that nbgraph/views sends. */
+
+export interface Face {
+  look: string;
+  caption: string;
+  reason?: string;
+  cell?: string;
+  started?: number;
+  usual?: number;
+  progress?: [done: number, total: number];
+  degree?: number;
+}
+
+export type Faces = Record<string, Face>;
+
+export interface Scene {
+  svg: string;
+  names: string[];
+  width: number;
+  height: number;
+}
+
+export interface Area {
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+}
+
+export interface Details {
+  name: string;
+  why: string[];
+  error: string;
+  inputs: string[][];
+  outputs: string[][];
+  past: [start: number, outcome: string, took: string, place: string][];
+}
+
+export interface Timeline {
+  rows: [name: string, node: string, start: number, seconds: number, outcome: string, label: string][];
+  omitted: number;
+  seconds: number;
+  critical: string[];
+  facts: [string, string][];
+}
+
+export interface Step {
+  say: string;
+  faces: Faces;
+  ready?: string[];
+  running?: string[];
+  clock?: string;
+}
+
+export interface Speedup {
+  times: [seconds: number, label: string][];
+  floor: [seconds: number, label: string];
+  critical: string[];
+  untimed: number;
+}
+
+interface ViewState {
+  scene: Scene;
+  icons: Record<string, string>;
+  still_id: string;
+}
+
+export interface GraphState extends ViewState {
+  status: { faces: Faces; clock: number };
+  summary: { outlook: string; imports: number; cycle: string[] };
+  timeline: Timeline | Record<string, undefined>;
+  details: Details | Record<string, undefined>;
+  problem: string;
+  selected: string;
+  show_imports: boolean;
+  inside: string[];
+}
+
+export interface StepsState extends ViewState {
+  lesson: { topic: string; steps: Step[]; faces: Faces; refused: boolean };
+  speedup: Speedup;
+  topic: string;
+  workers: number;
+  changed: string;
+  unchanged: string[];
+}

@@ -1,0 +1,116 @@
+"""`%graph`: the live picture, with its details and buttons."""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+import traitlets
+
+from nbgraph.runtime.picture import Controls, Details, Picture, Port
+from nbgraph.views import words
+from nbgraph.views.assets import script, style
+from nbgraph.views.faces import Face, face_of
+from nbgraph.views.outline import to_draw
+from nbgraph.views.pacing import Paced, on_main_thread
+from nbgraph.views.timing import outlook, timeline
+from nbgraph.views.view import View
+
+MOST_PAST_RUNS = 8
+
+
+class GraphWidget(View):
+    _esm = script("graph.js")
+    _css = style("drawing.css", "frame.css", "graph.css")
+
+    status = traitlets.Dict().tag(sync=True)
+    """Each box's face, and the kernel's clock if a node is running: the browser's may differ."""
+    summary = traitlets.Dict().tag(sync=True)
+    timeline = traitlets.Dict().tag(sync=True)
+    details = traitlets.Dict().tag(sync=True)
+    problem = traitlets.Unicode().tag(sync=True)
+
+    selected = traitlets.Unicode().tag(sync=True)
+    show_imports = traitlets.Bool(False).tag(sync=True)
+    inside = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    """The groups that have been opened, outermost first."""
+
+    def __init__(self, controls: Controls) -> None:
+        self._faces: dict[str, Face] = {}
+        self._send_faces = Paced(self._publish)
+        super().__init__(controls)
+        self.observe(lambda _: on_main_thread(self._redraw.now), ["show_imports", "inside"])
+        self.observe(lambda _: on_main_thread(self._describe), "selected")
+        self.on_msg(lambda _, message, __: on_main_thread(lambda: self._obey(message)))
+
+    def refresh(self) -> None:
+        whole = self.controls.picture()
+        picture = self._opened(whole)
+        self.draw(to_draw(picture, imports=self.show_imports))
+        self._faces = {box.name: face_of(box) for box in self._drawn.boxes}
+        self._send_faces.now()
+        self.summary = {
+            "outlook": outlook(whole),
+            "imports": sum(box.only_imports for box in picture.boxes),
+            "cycle": list(picture.refused_cycle),
+        }
+        self.timeline = timeline(picture)
+        self._describe()
+
+    def during_run(self, names: Collection[str]) -> None:
+        if not self.inside:
+            boxes = [self.controls.box(name) for name in names if name in self._faces]
+            if changed := {box.name: face_of(box) for box in boxes if box}:
+                self._faces.update(changed)
+                self._send_faces.soon()
+
+    def _publish(self) -> None:
+        faces = self._faces.copy()
+        running = any(face["look"] == "running" for face in faces.values())
+        self.status = {"faces": faces, "clock": time.time() if running else 0}
+
+    def _opened(self, picture: Picture) -> Picture:
+        for depth, name in enumerate(self.inside):
+            inner = next((box.inner for box in picture.boxes if box.name == name), None)
+            if inner is None:
+                self.inside = self.inside[:depth]
+                break
+            picture = inner
+        return picture
+
+    def _describe(self) -> None:
+        box = next((box for box in self._drawn.boxes if box.name == self.selected), None)
+        if box is None or box.kind != "node" or self.inside or self.controls.box(box.name) is None:
+            self.details = {}
+        else:
+            self.details = _details(box.name, self.controls.details(box.name))
+
+    def _obey(self, message: dict[str, Any]) -> None:
+        action, nodes = message["action"], message["nodes"]
+        self.problem = ""
+        try:
+            if action in ("run", "force"):
+                self.controls.run(nodes, force=action == "force")
+            else:
+                self.controls.decide(nodes[0], action)
+        # A click has no cell to raise in.
+        except KeyboardInterrupt:
+            self.problem = "Interrupted."
+        except Exception as error:
+            self.problem = f"{type(error).__name__}: {error}"
+        self._redraw.now()
+
+
+def _details(name: str, details: Details) -> dict[str, Any]:
+    past = sorted(details.past, key=lambda run: -run.start)[:MOST_PAST_RUNS]
+    return {
+        "name": name,
+        "why": list(details.why),
+        "error": details.error,
+        "inputs": [_port(port) for port in details.inputs],
+        "outputs": [_port(port) for port in details.outputs],
+        "past": [[run.start, run.outcome, words.duration(run.seconds), run.place] for run in past],
+    }
+
+
+def _port(port: Port) -> list[str]:
+    return [port.name, port.type, port.shape, words.size(port.size) if port.size else ""]
