@@ -1,5 +1,6 @@
 """From what a cell was seen to do, to the resources besides variables that it read and wrote."""
 
+import glob
 import os
 import sys
 from collections.abc import Collection, Iterable, Mapping
@@ -87,6 +88,11 @@ class Footprint:
                 path in likely and os.path.isfile(path) and not (is_written_below and is_written_below(f"file:{path}"))
             ):
                 seen.opened[path] = None
+        if not self.job.clues.mentions.isdisjoint({".st_size", ".st_mtime", ".st_mtime_ns", ".st_ctime"}):
+            # What `os.scandir` gives can be asked for these with no event.
+            for folder in [key[5:] for key in seen.checked if key.startswith("list:")]:
+                for path in files.expand(os.path.join(glob.escape(folder), "*")):
+                    file_use.look(seen, "stat", path)
         use = file_use.conclude(seen, self._began, _MadeAbove(self.job))
         self.reads |= use.reads
         self._opened = {k: v for k, v in use.reads.items() if k.startswith("file:") and k not in use.writes}
@@ -107,7 +113,9 @@ class Footprint:
         self.modules |= seen.imported
         self.modules.discard("")
         self._behind = world.modules.behind(self.modules)
-        world.module_data.suspects |= self._behind & world.modules.loaded.keys()
+        for name in self._behind & world.modules.loaded.keys():
+            if world.module_data.look_again(name):
+                seen.configured.add(name.partition(".")[0])
         for key in world.generators.drawn_since(self._generators):
             seen.read_state(key)
         now, before = world.snapshot(), self._installed
@@ -149,7 +157,7 @@ class Footprint:
                 self.once = f"ran with settings of {package} that only a restart undoes"
         for name in behind & world.modules.loaded.keys():
             local = world.modules.loaded[name]
-            if self._opened and world.module_data.hides_state(name):
+            if self._opened and world.module_data.has_memo(name):
                 # It may have kept what it read, and then no later caller is seen to read it.
                 local.reads |= self._opened
             reads.update({key: digest for key, digest in local.reads.items() if key not in reads})
@@ -172,7 +180,7 @@ class Footprint:
         for package in sorted(unseen.configured | self.seen.configured):
             self._read_state(key := f"setup:{package}")
             inputs = sorted((name, version.digest) for name, version in job.inputs.items() if version)
-            cause = job.code.magics if package == IPYTHON else (job.code.digest, inputs)
+            cause = job.code.magics if package == IPYTHON else (job.code.digest, inputs, sorted(self._opened.items()))
             self.writes[key] = Version(key, Saved(digest_of(cause, self.reads[key])), (), None)
             self.world.applied[package] = self.writes[key].digest
             self.once = self.once if package == IPYTHON else f"changes the state of {package}"

@@ -11,8 +11,8 @@ from nbgraph.syntax.code import Code
 from nbgraph.values.walk import constant_name
 
 CONFIGURES = re.compile(
-    r"set[_A-Z]|add[A-Z]|register|enable|disable|basicConfig|(dict|file)Config|config|init(_|$)|use(_|$)|pandas$"
-    r"|output_notebook|extension$|install|patch|apply$|setup|set(locale|recursionlimit|defaulttimeout|level)"
+    r"set(?!diff|xor)|capture[A-Z]|\w+_limit$|add[A-Z]|register|enable|disable|basicConfig|(dict|file)Config|config|init(_|$)|use(_|$)|pandas$"
+    r"|output_notebook|extension$|install|patch|apply$"
 )
 STATE_OF = {
     "pandas": ("pandas:",),

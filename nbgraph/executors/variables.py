@@ -8,7 +8,7 @@ from nbgraph.values import changes
 from nbgraph.values.changes import Visible
 from nbgraph.values.digests import digest_of
 from nbgraph.values.seal import seal
-from nbgraph.values.version import DELETED, MISSING, Blobs, Version, with_dependents
+from nbgraph.values.version import DELETED, MISSING, Blobs, Version
 from nbgraph.values.walk import Survey
 
 
@@ -52,12 +52,13 @@ class Variables:
     ) -> dict[str, Version]:
         values, targets = dict(bound), self.inputs
         if self.changed:
+            reached = changes.reached_by(self.changed, self.visible)
             try:
-                values |= self._rewritten(bound, blobs)
+                values |= self._rewritten(self._named(reached), bound, blobs)
             finally:
-                targets = [each for each in changes.owners(self.changed) if self.visible(each.key) is each]
-                self.undo()
-            targets = [each for each in dict.fromkeys([*self.inputs, *targets]) if each not in self.released]
+                self.released = changes.release(reached)
+            near = self._named(changes.owners(self._named(reached)))
+            targets = [each for each in dict.fromkeys([*self.inputs, *near]) if each not in reached]
         if only is not None:
             values = {name: value for name, value in values.items() if name in only}
         present = {name: value for name, value in values.items() if value is not MISSING}
@@ -79,10 +80,10 @@ class Variables:
             versions |= {name: Version(name, DELETED) for name in values if name not in present}
         return versions
 
-    def _rewritten(self, bound: Mapping[str, Any], blobs: Blobs) -> dict[str, Any]:
+    def _rewritten(self, named: list[Version], bound: Mapping[str, Any], blobs: Blobs) -> dict[str, Any]:
         for version in self._named(self.changed):
             self.reads[f"shares:{version.key}"] = changes.sharing_digest(version.key, self.visible)
-        reached = [each for each in self._named(with_dependents(self.changed)) if each.key not in bound]
+        reached = [each for each in named if each.key not in bound]
         self.reads.update({version.key: version.digest for version in reached})
         # One that is not live loads around the parts as they now are, as if it had been there all along.
         return {version.key: version.load(blobs, self.survey.namespace) for version in reached}

@@ -3,6 +3,7 @@
 import getpass
 import glob
 import os
+import re
 import sys
 from collections.abc import Callable
 from types import FrameType
@@ -13,9 +14,10 @@ from nbgraph.resources import file_use, secrets
 from nbgraph.resources.observation import Observation, asked_by_user, current
 from nbgraph.resources.patches import Patches
 from nbgraph.resources.places import is_plumbing
+from nbgraph.syntax import strings
 
 Handler = Callable[..., None]
-NOT_THE_CELL = ("importlib", "linecache", "zipimport", "traceback", "inspect", "pkgutil", "platform")
+NOT_THE_CELL = ("importlib", "zipimport", "traceback", "inspect", "warnings", "_py_warnings", "platform", "bdb", "pdb")
 """Modules that look at files for Python's own purposes."""
 ASKS_EXISTENCE = ("exists", "isfile", "isdir", "is_file", "is_dir", "lexists")
 
@@ -39,7 +41,10 @@ def _callers() -> list[str]:
 
 
 def _is_pythons_own() -> bool:
-    return any(name in NOT_THE_CELL for name in _callers())
+    callers = _callers()
+    if "linecache" in callers and not asked_by_user():
+        return True
+    return any(name in NOT_THE_CELL for name in callers) and "pkgutil" not in callers
 
 
 def _open(seen: Observation, target: Any, mode: str | None, flags: int) -> None:
@@ -114,6 +119,19 @@ def _unpickles(seen: Observation, module: str, name: str) -> None:
     )
 
 
+def _compiles(seen: Observation, source: Any, filename: Any) -> None:
+    """A query, formula or annotation that a library is about to evaluate among the caller's variables."""
+    frame: FrameType | None = sys._getframe(2)
+    if not isinstance(source, bytes) or frame is None:
+        return
+    frame = frame.f_back if frame.f_globals.get("__name__") == "ast" else frame
+    home, text = str(frame and frame.f_globals.get("__name__")), source.decode("utf-8", "replace")
+    if home.startswith("pandas.core.computation"):
+        seen.names.update(re.findall(r"__pd_eval_local_(\w+)", text))
+    elif home.startswith(("patsy", "formulaic", "typing")):
+        seen.names.update(strings.words(text))
+
+
 def _network(seen: Observation, *_: Any) -> None:
     seen.reach_outside("the network")
 
@@ -168,6 +186,7 @@ def install(patches: Patches) -> None:
             "sqlite3.connect": _sqlite,
             "http.client.send": _network,
             "pickle.find_class": _unpickles,
+            "compile": _compiles,
             "builtins.input": ask_person,
             **dict.fromkeys((f"socket.{name}" for name in network), _network),
             **dict.fromkeys(processes, _subprocess),

@@ -6,17 +6,30 @@ import pickle
 from types import ModuleType
 from typing import Any
 
+from xxhash import xxh3_128
+
 from nbgraph.resources.modules import LocalModules
+from nbgraph.values import rebuild
+from nbgraph.values.passes import can_change
 
 LARGEST = 2**20
 MEMOISED: Any = type(functools.cache(len))
 
 
-class _Bounded(list[bytes]):
+class _Sink:
+    """Keeps a small pickle, and only the digest of a large one."""
+
+    def __init__(self) -> None:
+        self._hash, self._chunks, self._size = xxh3_128(), bytearray(), 0
+
     def write(self, data: Any) -> None:
-        if sum(map(len, self)) + memoryview(data).nbytes > LARGEST:
-            raise OverflowError
-        self.append(bytes(data))
+        self._hash.update(data)
+        self._size += memoryview(data).nbytes
+        if self._size <= LARGEST:
+            self._chunks += memoryview(data)
+
+    def result(self) -> bytes | str:
+        return bytes(self._chunks) if self._size <= LARGEST else self._hash.hexdigest()
 
 
 class ModuleData:
@@ -25,44 +38,45 @@ class ModuleData:
     def __init__(self, modules: LocalModules) -> None:
         self._modules = modules
         self._initial: dict[str, dict[str, bytes]] = {}
+        self._large: dict[str, dict[str, str]] = {}
         self._known: dict[str, dict[str, bytes | None]] = {}
-        self._beyond: dict[int, object] = {}
-        self._overflowing: set[str] = set()
-        self.suspects: set[str] = set()
-        """The modules that code may have changed since they were last looked at."""
 
     def imported(self, name: str) -> None:
-        self._initial[name] = self._pickles(name)
+        self._initial[name], self._large[name] = self._look(name)
         self._known.pop(name, None)
+        # A name that is imported from it must stay the module's own object.
+        scope = vars(self._modules.loaded[name].module)
+        own = (*self._initial[name], *self._large[name])
+        rebuild.module_globals[name] = {key: scope[key] for key in own if can_change(type(scope[key]))}
 
-    def _pickles(self, name: str) -> dict[str, bytes]:
-        found = {}
+    def _look(self, name: str) -> tuple[dict[str, bytes], dict[str, str]]:
+        small, large = {}, {}
         for attribute, value in list(vars(self._modules.loaded[name].module).items()):
-            is_data = not (attribute.startswith("__") or callable(value) or isinstance(value, ModuleType))
-            if is_data and id(value) not in self._beyond:
+            if not (attribute.startswith("__") or callable(value) or isinstance(value, ModuleType)):
                 try:
-                    pickler = pickle.Pickler(chunks := _Bounded(), 5)
-                    pickler.dump(value)
-                    found[attribute] = b"".join(chunks)
-                except Exception as error:
-                    self._overflowing.update([name] if isinstance(error, OverflowError) else [])
-                    self._beyond[id(value)] = value
-        return found
+                    pickle.Pickler(sink := _Sink(), 5).dump(value)
+                except Exception:
+                    continue
+                if isinstance(found := sink.result(), bytes):
+                    small[attribute] = found
+                else:
+                    large[attribute] = found
+        return small, large
 
-    def hides_state(self, name: str) -> bool:
-        """Whether it holds a memo, or data too large to follow."""
-        for value in list(vars(self._modules.loaded[name].module).values()):
-            if isinstance(value, MEMOISED) and value.cache_info().currsize and value.__module__ == name:
-                return True
-        return name in self._overflowing
+    def look_again(self, name: str) -> bool:
+        """After code has used the module. True if data that is too large to put back has changed."""
+        (now, large), initial = self._look(name), self._initial[name]
+        scope = vars(self._modules.loaded[name].module)
+        self._known[name] = {key: data for key, data in now.items() if data != initial.get(key)}
+        self._known[name] |= {key: None for key in initial if key not in scope}
+        was, self._large[name] = self._large[name], large
+        return large != was
+
+    def has_memo(self, name: str) -> bool:
+        values = list(vars(self._modules.loaded[name].module).values())
+        return any(isinstance(v, MEMOISED) and v.__module__ == name and v.cache_info().currsize for v in values)
 
     def altered(self) -> dict[str, Any]:
-        while self.suspects:
-            if (name := self.suspects.pop()) in self._modules.loaded:
-                now, initial = self._pickles(name), self._initial.get(name, {})
-                scope = vars(self._modules.loaded[name].module)
-                self._known[name] = {key: data for key, data in now.items() if data != initial.get(key)}
-                self._known[name] |= {key: None for key in initial if key not in scope}
         return {name: data for name, data in self._known.items() if data and name in self._modules.loaded}
 
     def get(self, name: str) -> Any:
@@ -70,20 +84,14 @@ class ModuleData:
 
     def put(self, name: str, value: dict[str, bytes | None]) -> None:
         scope = vars(importlib.import_module(name))
-        initial = self._initial.setdefault(name, {})
+        initial, originals = self._initial[name], rebuild.module_globals[name]
         for key, data in ({key: initial.get(key) for key in self.get(name)} | value).items():
             if data is None:
                 scope.pop(key, None)
-                continue
-            old: Any = scope.get(key)
-            new = pickle.loads(data)
-            if type(old) is type(new) and type(old) in (list, dict, set):
-                # In place, for whoever imported it by name.
-                old.clear()
-                (old.extend if type(old) is list else old.update)(new)
             else:
-                scope[key] = new
-        now = self._pickles(name)
+                scope[key] = _refill(originals.get(key), pickle.loads(data))
+        # Equal data need not pickle to the same bytes after a round trip.
+        now = self._look(name)[0]
         initial.update({key: now[key] for key in self.get(name) if key not in value and key in now})
         self._known[name] = {key: now.get(key) for key in value}
 
@@ -92,3 +100,20 @@ class ModuleData:
 
     def describe(self, name: str) -> str:
         return f"data in the module {name}"
+
+
+def _refill(old: Any, new: Any) -> Any:
+    """In place where that can be done, for whoever has imported it by name."""
+    if type(old) is not type(new):
+        return new
+    if isinstance(old, list | dict | set):
+        old.clear()
+        old.extend(new) if isinstance(old, list) else old.update(new)
+    elif type(old).__name__ == "ndarray" and old.shape == new.shape and old.flags.writeable:
+        old[...] = new
+    elif hasattr(old, "__dict__"):
+        old.__dict__.clear()
+        old.__dict__.update(new.__dict__)
+    else:
+        return new
+    return old

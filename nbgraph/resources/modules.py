@@ -13,7 +13,8 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from nbgraph.resources import files
+from nbgraph.resources import file_use, files
+from nbgraph.resources.observation import current
 from nbgraph.resources.patches import Patches
 from nbgraph.resources.places import is_installed
 from nbgraph.syntax.clues import Clues, clues_of
@@ -139,15 +140,16 @@ class LocalModules:
         spec = next(filter(None, found), None)
         return not (spec and spec.origin and os.path.abspath(spec.origin) == self.loaded[name].path)
 
-    def forget_edited(self, digest: Callable[[str], str], imports: Collection[str]) -> set[str]:
+    def forget_edited(self, digest: Callable[[str], str], imports: Collection[str], also: Collection[str]) -> set[str]:
         """Make the next import load these afresh, and all that import them.
 
-        Among `imports`, that includes any that the search path does not now lead to.
+        Among `imports`, that includes any that the search path does not now lead to, and all of the packages in `also`.
         """
         edited = {
             name for name, local in self.loaded.items() if any(digest(key) != was for key, was in local.reads.items())
         }
         edited.update(name for name in imports if name in self.loaded and "." not in name and self._has_moved(name))
+        edited.update(name for name in self.loaded if name.partition(".")[0] in also)
         if edited:
             edited |= {name for name, local in self.loaded.items() if self.behind(local.imports) & edited}
             edited |= {name for name in self.loaded if any(name.startswith(f"{each}.") for each in edited)}
@@ -168,6 +170,8 @@ def refuse_old_bytecode(patches: Patches) -> None:
     def get_code(loader: SourceFileLoader, name: str) -> Any:
         path = str(loader.path)
         if not is_installed(path):
+            if (seen := current()) and name not in sys.modules:
+                file_use.use(seen, path, "r")  # It is being run from its file, not imported.
             cached = importlib.util.cache_from_source(path)
             source, bytecode = files.stamp_of(path), files.stamp_of(cached)
             if source and bytecode and not files.is_settled(source, bytecode[2]):

@@ -98,7 +98,7 @@ def watch_driver(patches: Patches, module: ModuleType) -> None:
         patches.spy(module, "connect", _connects)
 
 
-def _duckdb_sql(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def _sql(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     given = [*args, *kwargs.values()]
     sql = next((value for value in given if isinstance(value, str)), "")
     seen.names.update(strings.SQL_TABLE.findall(sql))
@@ -131,7 +131,7 @@ def _spy_in_callers_frame(patches: Patches, owner: Any, name: str) -> None:
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if seen := current():
-            _duckdb_sql(seen, args, kwargs)
+            _sql(seen, args, kwargs)
         caller = sys._getframe(1)
         local = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
         return eval(_CALL, caller.f_globals, local | {"__original": original, "__args": args, "__kwargs": kwargs})
@@ -150,12 +150,17 @@ def _watch_duckdb(patches: Patches, duckdb: Any) -> None:
     patches.spy(duckdb, "register", lambda seen, *_: seen.configured.add("duckdb"))
 
 
+def _watch_polars_sql(patches: Patches, polars: Any) -> None:
+    _spy_on(patches, polars, "SQLContext.execute", _sql)
+
+
 def install(patches: Patches) -> None:
     for name, modes in PATH_TAKERS.items():
         for mode, names in modes.items():
             patches.when_imported(name, partial(_spy_on, patches, names=names, spy=partial(_takes_path, mode)))
     for name, names in CONNECTORS.items():
         patches.when_imported(name, partial(_spy_on, patches, names=names, spy=_connects))
+    patches.when_imported("polars", partial(_watch_polars_sql, patches))
     patches.when_imported("duckdb", partial(_watch_duckdb, patches))
     for module in list(sys.modules.values()):
         if type(module) is ModuleType:

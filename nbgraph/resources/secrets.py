@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 SECRET_NAME = re.compile(
-    r"(?i)(^|_)(\w*TOKEN|\w*SECRET\w*|PASS|\w*PASSW\w+|PASSPHRASE|PWD(?<=_PWD)|CREDENTIALS?|\w*KEY|AUTH|DSN|PAT)(_|$)"
+    r"(?i)(^|_)(\w*TOKEN|\w*SECRET\w*|PASS|\w*PASSW\w+|PASSPHRASE|PWD(?<=_PWD)|CREDENTIALS?|(API|ACCESS|PRIVATE)_?KEY|AUTH|DSN|PAT)(_|$)"
 )
 PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
@@ -31,8 +31,9 @@ def add(text: str, *, seen: bool = True) -> None:
 def add_variable(name: str, value: str | None, *, seen: bool) -> None:
     if value and "@" in value and (password := PASSWORD_IN_URL.search(value)):
         add(password[1] if len(password[1]) >= 4 else value, seen=seen)
-    elif value and len(value) >= 4 and value.lower() not in ("true", "false") and SECRET_NAME.search(name):
-        add(value, seen=seen)
+    elif value and len(value) >= 4 and value.lower() not in ("true", "false"):
+        if SECRET_NAME.search(name) or (name.upper().endswith("KEY") and len(value) >= 8):
+            add(value, seen=seen)
 
 
 def known() -> bool:

@@ -23,7 +23,7 @@ from nbgraph.resources.patches import Patches
 from nbgraph.resources.process import DecimalContext, SearchPath, WarningFilters, WorkingDirectory
 from nbgraph.values.digests import ABSENT
 
-ALWAYS_READ = frozenset({"cwd:", "warnings:", "decimal:", "env:TZ"})
+ALWAYS_READ = frozenset({"cwd:", "warnings:", "decimal:", "env:TZ", "setup:builtins"})
 """State whose use cannot be seen, so that every node depends on it."""
 
 
@@ -83,10 +83,13 @@ class World:
         }
         self._known: dict[str, Any] | None = None
         self._importing = _Importing()
+        self.local_packages: set[str] = set()
+        """Those that have ever been loaded."""
         self.applied: dict[str, str] = {}
         """For each package with settings that cannot be put back, the digest of those now in force."""
         for name, module in list(sys.modules.items()):
             if self.modules.note(name, module):
+                self.local_packages.add(name)
                 self.module_data.imported(name)
         audit.install(patches)
         native.install(patches)
@@ -163,8 +166,10 @@ class World:
             self.snapshot()
             self.install(state)
 
-    def forget_edited_modules(self, imports: Collection[str] = ()) -> set[str]:
-        if edited := self.modules.forget_edited(self._digest_now, imports):
+    def forget_edited_modules(self, imports: Collection[str] = (), also: Collection[str] = ()) -> set[str]:
+        if edited := self.modules.forget_edited(self._digest_now, imports, also):
+            for name in edited:
+                self.applied.pop(name, None)
             self._known = None
         return edited
 
@@ -217,6 +222,7 @@ class World:
         self.patches.imported(name, module)
         native.watch_driver(self.patches, module)
         if local := self.modules.note(name, module):
+            self.local_packages.add(name)
             self.module_data.imported(name)
             use = file_use.conclude(seen, began, ())
             local.reads |= {key: digest for key, digest in use.reads.items() if key not in use.writes}

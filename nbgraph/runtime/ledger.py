@@ -213,9 +213,24 @@ class Ledger:
                     if key in cell.writes or self.graph.source(cell, key) is None:
                         self.doubt(cell)
 
-    def reload_modules(self, imports: Collection[str] = ()) -> None:
-        if self.world.modules.loaded and (edited := self.world.forget_edited_modules(imports)):
+    def reload_modules(self, imports: Collection[str] = (), also: Collection[str] = ()) -> None:
+        if self.world.modules.loaded and (edited := self.world.forget_edited_modules(imports, also)):
             self.release_where(lambda version: not edited.isdisjoint(version.saved.modules))
+
+    def undo_setups(self, visible: Callable[[str], Version | None]) -> Version | None:
+        """Reload each local module that cells have changed other than as `visible` says. Gives a change to redo."""
+        world = self.world
+        written = (key[6:] for key in self.state_keys if key.startswith("setup:"))
+        for package in [each for each in written if each in world.local_packages]:
+            wanted = visible(f"setup:{package}")
+            if package in world.applied and (wanted is None or wanted.digest != world.applied[package]):
+                if wanted and wanted.writer.result.trace.reads.get(wanted.key) == world.applied[package]:
+                    return wanted
+                if not (wanted and wanted.writer.is_node is False):
+                    self.reload_modules(also=[package])
+            if wanted and wanted.writer.is_node and package not in world.applied:
+                return wanted
+        return None
 
     def release_where(self, test: Callable[[Version], bool]) -> None:
         found = [each for cell in self.graph.order for each in cell.versions.values() if each.is_live and test(each)]
@@ -239,7 +254,8 @@ class Ledger:
 
     def show_last_versions(self) -> list[Version]:
         """Put the namespace and global state as the last cell leaves them. Returns what is lost."""
-        namespace, lost = self.namespace, []
+        namespace = self.namespace
+        lost = [redo] if (redo := self.undo_setups(self.last_version)) else []
         for name in [name for name in namespace.dirty if is_variable(name)]:
             version = self.last_version(name)
             try:

@@ -155,7 +155,9 @@ class Nodes:
         self, step: Step, number: int, view: View, inputs: dict[str, Version | None], clues: Clues
     ) -> m.Event | None:
         cell = step.cell
-        if step.role != "expression" and (reason := policy.hold_reason(cell, self._plan, self._session)):
+        if step.role != "expression" and (
+            reason := policy.hold_reason(cell, self._plan, self._session, cell in self._tasks.remaking)
+        ):
             raise Stop("stale", reason)
         job = Job(step.name, step.code, step.options, inputs, clues, view.version, view.state(), step.operation_key)
         return await self._steps.attempt(step, number, job, view)

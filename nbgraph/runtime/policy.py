@@ -42,7 +42,7 @@ class Plan:
     """The targets and their ancestors."""
 
 
-def hold_reason(cell: Cell, plan: Plan, session: Session) -> str:
+def hold_reason(cell: Cell, plan: Plan, session: Session, is_remake: bool = False) -> str:
     """Why this node must not run now, if it must not."""
     options, how = cell.options, f"Run its cell, or `%graph run {cell.name}`"
     if plan.only_looks:
@@ -55,7 +55,7 @@ def hold_reason(cell: Cell, plan: Plan, session: Session) -> str:
         return ""
     if options.manual or (options.effect and (plan.named or cell not in plan.asked)):
         return f"held: it is {'--manual' if options.manual else 'an --effect'}. {how}"
-    if cell in plan.asked:
+    if cell in plan.asked and not (is_remake and cell.harm):
         return ""
     if cell.is_unrun:
         return f"held: its cell has been edited and not run. {how}"

@@ -43,6 +43,8 @@ class Steps:
         if step.place != "main":
             self._launch(step, number, view)
             return None
+        if session.world.local_packages and (redo := session.ledger.undo_setups(view.version)):
+            raise Lost(redo)
         if any(map(session.world.is_local, job.code.imports)):
             session.world.install(session.site.state_of(job.state))
             session.ledger.reload_modules(job.code.imports)

@@ -11,6 +11,7 @@ from nbgraph.syntax.clues import EVERYTHING, NO_CLUES, Clues, clues_of, clues_of
 
 RUNS_PYTHON = frozenset({"time", "timeit", "prun", "capture", "memit", "lprun", "debug"})
 """Magics whose argument or body is code."""
+SWALLOWS = re.compile(r"(?!(open|closing|tqdm)\()\w+(\(|$)|[\w.]*(suppress|raises)")
 SEES_EVERYTHING = frozenset({"who", "whos", "who_ls", "store", "reset", "xdel", "pylab"})
 
 
@@ -187,7 +188,7 @@ class Flow:
             if isinstance(item.optional_vars, ast.Name):
                 self.with_names.append(item.optional_vars.id)
         # A context manager may swallow an error, and with it the rest of the block.
-        swallows = any("suppress" in ast.dump(item.context_expr) for item in node.items)
+        swallows = any(SWALLOWS.match(ast.unparse(item.context_expr)) for item in node.items)
         self._branches(node.body, *([[]] if swallows else []))
 
     def on_Match(self, node: ast.Match) -> None:

@@ -44,19 +44,31 @@ def find_changed(inputs: Iterable[Version], visible: Visible, survey: Survey, us
         return verdicts[version]
 
     def around(version: Version) -> Iterable[Version]:
-        # An owner that has no name here could not be linked to, so it goes with what holds it.
-        yield from (owner for owner in version.owners() if visible(owner.key) is not owner or has_changed(owner))
+        yield from filter(has_changed, version.owners())
         yield from (other for other in version.neighbours() if not other.saved.opaque and has_changed(other))
 
     return list(reach(filter(has_changed, inputs), around))
 
 
+def reached_by(changed: Iterable[Version], visible: Visible) -> list[Version]:
+    """All that a change to these takes with it: what holds their parts, and owners that have no name here.
+
+    A rewritten value could not be linked to such an owner, so it becomes the owner itself.
+    """
+    found: dict[Version, None] = {}
+    rewritten = list(changed)
+    while rewritten:
+        nameless = (each for each in owners(rewritten) if visible(each.key) is not each)
+        more = [each for each in with_dependents([*rewritten, *nameless]) if each not in found]
+        found.update(dict.fromkeys(more))
+        rewritten = [each for each in more if each.links and visible(each.key) is each]
+    return list(found)
+
+
 def sharers(name: str, visible: Visible) -> list[str]:
     """The other names that a mutation through this one would write."""
-    if (version := visible(name)) is None:
-        return []
-    roots = [owner for owner in version.owners() if owner is version or visible(owner.key) is not owner]
-    return sorted(each.key for each in with_dependents(roots) if each is not version and visible(each.key) is each)
+    reached = reached_by([version], visible) if (version := visible(name)) else []
+    return sorted(each.key for each in reached if each is not version and visible(each.key) is each)
 
 
 def holding_digest(name: str, visible: Visible) -> str:

@@ -72,6 +72,16 @@ def reduce_weak_mapping(mapping: Any, walk: Walk) -> Any:
     return type(mapping), (), None, None, iter(mapping.items())
 
 
+@handles("re.Match")
+def reduce_match(found: Any, walk: Walk) -> Any:
+    """What is left of a parsing loop must not keep its node from being restored."""
+    for method, start in (("search", found.pos), ("fullmatch", found.pos), ("match", found.start())):
+        arguments = found.re, method, found.string, start, found.endpos
+        if (again := rebuild.match(*arguments)) and again.regs == found.regs:
+            return rebuild.match, arguments
+    return walk.give_up(found)
+
+
 @handles("pathlib.PurePath")
 def reduce_path(path: Any, walk: Walk) -> Any:
     if path.suffix and len(walk.clues) < 1000:

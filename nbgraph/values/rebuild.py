@@ -14,6 +14,9 @@ from typing import Any, NoReturn
 namespace: ContextVar[dict[str, Any]] = ContextVar("namespace")
 """The globals that restored notebook functions get."""
 
+module_globals: dict[str, dict[str, Any]] = {}
+"""For each local module, the changeable objects that importing it made."""
+
 
 class Spent:
     """Stands in for something that was closed before it was stored."""
@@ -45,6 +48,15 @@ def module(name: str) -> types.ModuleType:
 
 def module_attribute(name: str, attribute: str) -> Any:
     return getattr(module(name), attribute)
+
+
+def module_global(name: str, attribute: str) -> Any:
+    module(name)
+    return module_globals[name][attribute]
+
+
+def match(pattern: Any, method: str, *arguments: Any) -> Any:
+    return getattr(pattern, method)(*arguments)
 
 
 def code(marshalled: bytes, source: str) -> types.CodeType:

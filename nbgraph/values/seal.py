@@ -14,7 +14,7 @@ from nbgraph.values.saved import INLINE, Piece, Saved
 from nbgraph.values.sharing import Sharing
 from nbgraph.values.version import Version, changeable, is_quick
 from nbgraph.values.views import find_views
-from nbgraph.values.walk import Survey, TooBig, Walk
+from nbgraph.values.walk import ModuleGlobal, Survey, TooBig, Walk
 
 NAN = pickle.dumps(math.nan, 2)[2:-1]
 LARGEST_SET = 8 * 2**20
@@ -38,6 +38,9 @@ def seal(
     for name, value in values.items():
         if type(value) in ATOMS and value == value and (type(value) not in (str, bytes) or len(value) < INLINE // 4):
             sealed[name] = _atom(name, value)
+        elif reference := ModuleGlobal.of(value, survey):
+            sealed[name] = Draft(name, reference, Walk(survey)).finish([], lineage, closed=False)
+            sealed[name].value = value
         else:
             drafts.append(Draft(name, value, Walk(survey, limit)))
     if not drafts:

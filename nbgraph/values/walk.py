@@ -83,6 +83,18 @@ def place_of(buffer: Any) -> tuple[int, int] | None:
     return array.__array_interface__["data"][0], array.size
 
 
+class ModuleGlobal:
+    """Pickles as a reference to a local module's own object. Changes to that are the module's."""
+
+    def __init__(self, home: str, name: str) -> None:
+        self.home, self.name = home, name
+
+    @classmethod
+    def of(cls, value: Any, survey: Survey) -> "ModuleGlobal | None":
+        homes = (each for each in list(rebuild.module_globals.items()) if survey.is_local(each[0]))
+        return next((cls(home, name) for home, own in homes for name, obj in own.items() if obj is value), None)
+
+
 class TooBig(Exception):
     """A walk that was meant to be quick would not be."""
 
@@ -151,6 +163,9 @@ class Walk:
         cls: Any = type(obj)
         home = cls.__module__
         self.modules.add(home)
+        if cls is ModuleGlobal:
+            self.modules.add(obj.home)
+            return rebuild.module_global, (obj.home, obj.name)
         if handler := _handler_for(cls):
             return handler(obj, self)
         if (name := constant_name(obj)) and not self.survey.is_local(home):
@@ -162,6 +177,8 @@ class Walk:
             return instances.reduce_exception(obj)
         reduction = instances.reduce_instance(obj, self.survey.is_local) or self.standard(obj)
         if not isinstance(reduction, str):
+            if reduction[0] is getattr and isinstance(reduction[1][0], type):
+                self.clues.append(Clues(mentions=frozenset({f".{reduction[1][1]}"})))  # As for `datetime.now`.
             return reduction
         home = pickle.whichmodule(obj, reduction)  # type: ignore[attr-defined]
         self.modules.add(home)
