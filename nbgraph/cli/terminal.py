@@ -1,5 +1,6 @@
 """A run as a terminal or a log sees it."""
 
+import re
 import shutil
 import sys
 from collections.abc import Collection
@@ -11,11 +12,15 @@ from nbgraph.store.trace import Output
 from nbgraph.views import outputs
 from nbgraph.views.words import duration, printable
 
+SUGGESTED = re.compile(r"`%graph (run|approve|reject|resolve) ")
+
 
 class TerminalScreen(Screen):
-    def __init__(self, shell: Any) -> None:
-        self._shell = shell
+    def __init__(self, shell: Any, notebook: str) -> None:
+        """`notebook` is its path and parameters, as a later command would have to give them."""
+        self._shell, self._notebook = shell, notebook
         self._live: set[Cell] = set()
+        self._said: dict[Cell, str] = {}
         self._has_bar = False
         self._is_mid_line = False
 
@@ -41,17 +46,23 @@ class TerminalScreen(Screen):
             seconds = duration(cell.result.trace.seconds)
             said = f"cached · saved {seconds}" if cell.cached else f"ran in {seconds}"
         note, cell.note = cell.note, ""
-        self.line(printable(f"{cell.name}: {said}{note and ' · '}{note}"))
+        if cell.state == "fresh" or self._said.get(cell) != said:
+            self.say(f"{cell.name}: {said}{note and ' · '}{note}")
+        self._said[cell] = said
 
     def tick(self, done: int, total: int, running: Collection[str]) -> None:
         if running and not self._is_mid_line and sys.stderr.isatty():
             filled = 20 * done // max(total, 1)
-            bar = f"[{'#' * filled:.<20}] {done}/{total} {', '.join(sorted(running))}"
+            bar = f"[{'#' * filled:.<20}] {done}/{total} {', '.join(sorted(running))} "
             self._write(bar[: shutil.get_terminal_size().columns - 1], is_error=True)
             self._has_bar, self._is_mid_line = True, False
 
     def warn(self, text: str) -> None:
         self.line(f"nbgraph: {text}", is_error=True)
+
+    def say(self, text: str) -> None:
+        """A line of nbgraph's own, with the commands that it suggests as a shell takes them."""
+        self.line(printable(SUGGESTED.sub(lambda found: f"`nbgraph {found[1]} {self._notebook} ", text)))
 
     def line(self, text: str, is_error: bool = False) -> None:
         self._write("\n" * self._is_mid_line + text + "\n", is_error)

@@ -23,28 +23,25 @@ def check_destination(destination: Path, source: Path | None = None) -> Path:
     return destination.absolute()
 
 
-def fill_in(batch: Batch) -> None:
+def fill_in(batch: Batch, params: list[str]) -> None:
     count = 0
     for index, saved in enumerate(batch.document.cells):
         if saved.cell_type == "code":
             cell = batch.cells.get(index)
             shown = outputs.of_cell(cell, batch.session.shell) if cell else []
-            if cell and cell.is_node and cell.state in ("blocked", "waiting", "skipped"):
+            if cell and cell.is_node and cell.state != "fresh" and not cell.error:
                 shown.append(outputs.quiet(f"{cell.state} · {cell.reason}"))
-            has_run = cell is None or cell.error or (cell.state == "fresh" if cell.is_node else cell.result)
+            has_run = cell and (cell.error or (cell.is_node and cell.is_settled) or cell in batch.plain_done)
             saved.execution_count = (count := count + 1) if has_run else None
-            numbered = (
-                each | {"execution_count": count} if "execution_count" in each else each for each in shown
-            )
+            numbered = (each | {"execution_count": count} if "execution_count" in each else each for each in shown)
             saved.outputs = [nbformat.from_dict(each) for each in numbered]
     batch.document.metadata.pop("widgets", None)
+    batch.document.metadata["nbgraph"] = {"parameters": params}
 
 
 def write(document: Any, destination: Path) -> None:
     document.nbformat_minor = max(document.nbformat_minor, 5)
-    document.metadata.setdefault(
-        "kernelspec", {"name": "python3", "display_name": "Python 3", "language": "python"}
-    )
+    document.metadata.setdefault("kernelspec", {"name": "python3", "display_name": "Python 3", "language": "python"})
     with warnings.catch_warnings(action="ignore"):
         document = nbformat.validator.normalize(document, strip_invalid_metadata=True)[1]
     if destination.suffix == ".py":

@@ -7,27 +7,41 @@ from nbgraph.syntax.flow import Flow
 
 PREFIX = "nbgraph_parameter_"
 """A parameter's value is a variable like any other, so a node that it feeds is cached by that value."""
+BLOCKS = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.ExceptHandler, ast.Match, ast.match_case)
 
 
-def override(tree: ast.Module, names: Collection[str], also: Collection[str] = ()) -> ast.Module:
-    """Each statement that defines one of `names` gives way to its parameter. Those in `also` are set at the end.
+def override(tree: ast.Module, names: Collection[str]) -> ast.Module:
+    """Each statement that defines one of `names` gives way to its parameter.
 
     A statement that makes a name from its own earlier value is a step of the analysis, and stays.
     """
-    body: list[ast.stmt] = []
-    for statement in tree.body:
-        flow = Flow(ast.parse)
-        flow.visit(statement)
-        defined = [name for name in flow.binds if name in names and name not in flow.reads]
-        if isinstance(statement, ast.AnnAssign) and defined:
-            statement.value = _assignment(defined[0], statement).value
-            defined = []
-        is_replaced = defined and isinstance(statement, ast.Assign) and len(defined) == len(flow.binds)
-        body += [*([] if is_replaced else [statement]), *(_assignment(name, statement) for name in defined)]
-    body += [_assignment(name, body[-1] if body else None) for name in also]
-    return ast.Module(body, [])
+    _override_within(tree, names)
+    return tree
 
 
-def _assignment(name: str, beside: ast.stmt | None) -> ast.Assign:
+def _override_within(block: ast.AST, names: Collection[str]) -> None:
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        if statements := getattr(block, field, None):
+            statements[:] = [made for each in statements for made in _overridden(each, names)]
+
+
+def _overridden(statement: ast.AST, names: Collection[str]) -> list[ast.AST]:
+    if isinstance(statement, BLOCKS):
+        _override_within(statement, names)
+        return [statement]
+    flow = Flow(ast.parse)
+    flow.visit(statement)
+    defined = [name for name in flow.binds if name in names and name not in flow.reads]
+    if not defined or isinstance(statement, ast.Delete):
+        return [statement]
+    assignments = [_assignment(name, statement) for name in defined]
+    if isinstance(statement, ast.AnnAssign):
+        statement.value = assignments[0].value
+        return [statement]
+    is_replaced = isinstance(statement, ast.Assign) and len(defined) == len(flow.binds)
+    return [*assignments] if is_replaced else [statement, *assignments]
+
+
+def _assignment(name: str, beside: ast.AST) -> ast.Assign:
     made = ast.Assign([ast.Name(name, ast.Store())], ast.Name(PREFIX + name, ast.Load()))
-    return ast.fix_missing_locations(ast.copy_location(made, beside) if beside else made)
+    return ast.fix_missing_locations(ast.copy_location(made, beside))

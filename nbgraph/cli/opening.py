@@ -1,0 +1,98 @@
+"""Giving a notebook the process that its kernel would have, and leaving with the right exit code."""
+
+import ast
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from nbgraph.cli.terminal import TerminalScreen
+from nbgraph.errors import BadOption, NBGraphError
+from nbgraph.executors import shell as shells
+from nbgraph.executors.namespace import Namespace
+from nbgraph.runtime.batch import Batch
+from nbgraph.runtime.policy import Plan
+from nbgraph.runtime.reading import read_notebook
+from nbgraph.runtime.screen import Screen
+from nbgraph.runtime.session import Session
+from nbgraph.runtime.settings import NBGraph
+
+DONE, FAILED, WRONG_USE, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+def leave(code: int, error: object) -> NoReturn:
+    print(f"nbgraph: {error}", file=sys.stderr)
+    raise typer.Exit(code)
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    try:
+        yield
+    except NBGraphError as error:
+        leave(WRONG_USE, error)
+    except SyntaxError as error:
+        leave(FAILED, f"SyntaxError in {str(error.filename).strip('<>')}, line {error.lineno}: {error.msg}")
+    except KeyboardInterrupt:
+        leave(INTERRUPTED, "interrupted. What had finished is kept.")
+
+
+def parameter(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.isidentifier()):
+        raise BadOption(f"-p takes NAME=VALUE, not `{text}`.")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError, TypeError):
+        return name, value
+
+
+@contextmanager
+def opened(path: Path, params: Sequence[str] | None, is_quiet: bool = False) -> Iterator[Batch]:
+    from IPython.core import page
+
+    with refusals():
+        given, document = dict(map(parameter, params or ())), read_notebook(path)
+        as_typed = shlex.join([str(path), *(word for each in params or () for word in ("-p", each))])
+        path = path.absolute()
+        os.chdir(path.parent)
+        os.environ.setdefault("MPLBACKEND", shells.INLINE_BACKEND)
+        sys.path.insert(0, "")
+        sys.argv[1:] = []
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        shell = shells.new_shell()
+        shell.set_hook("show_in_pager", page.as_hook(page.display_page))
+        screen = Screen() if is_quiet else TerminalScreen(shell, as_typed)
+        session = Session(shell, Namespace(shell.user_ns, shell.user_ns_hidden), NBGraph(), screen, path)
+        with closing(session):
+            shells.format_as_a_kernel(session.world.patches)
+            yield Batch(session, document, given)
+
+
+def run_or_leave(batch: Batch, nodes: Sequence[str] | None = None, **how: Any) -> Plan:
+    """Ends the command if a plain cell fails."""
+    try:
+        return batch.run(nodes or (), **how)
+    except (Exception, SystemExit) as error:
+        for cell in batch.plain_done:
+            if cell.error is error:
+                leave(FAILED, f"{cell.label} failed with {type(error).__name__}: {error}")
+        raise
+
+
+def exit_code(plan: Plan) -> int:
+    causes = {cell.cause or cell for cell in plan.targets if not cell.is_settled}
+    others = {cell for cell in plan.was_forced if cell.state in ("failed", "waiting", "unknown")}
+    states = {cell.state for cell in causes | others}
+    if states & {"failed", "blocked"}:
+        return FAILED
+    if states & {"waiting", "unknown"}:
+        return WAITING
+    # What is left was held. That is as it should be, unless it was asked for or keeps a plain cell from running.
+    return FAILED if any(plan.named or cell.problem for cell in causes) else DONE
