@@ -188,6 +188,12 @@ class Attempt:
             versions = variables.write(bound, site.blobs, lineage, job.options.out, closed=job.code.with_names)
         finally:
             site.outdate(variables.released)
+        for name, version in versions.items() if job.options.out else ():
+            if callable(version.value) and (
+                needed := sorted(version.saved.clues.reads & bound.keys() - versions.keys())
+            ):
+                message = f"`{name}` uses `{needed[0]}`, which `{job.name}` does not publish. Add it to --out."
+                return Outcome(variables.reads, outputs, error=BadOption(message))
         computed = any(not (each.saved.frozen and each.saved.modules) for each in versions.values())
         footprint.take_unseen(site.namespace.values, bool(outputs) or computed)
         footprint.take_libraries(versions.values(), bool(outputs))
@@ -243,7 +249,8 @@ class Attempt:
         for version in versions.values():
             saved = version.saved
             if saved.opaque and saved.stream is None and (saved.outside or reached_outside):
-                version.saved, version.lasting = saved._replace(outside=True), True
+                origin = saved.origin if saved.outside else self._variables.lineage(self.job.code, {})
+                version.saved, version.lasting = saved._replace(outside=True, origin=origin), True
                 self._footprint.forget_held_files()
         for version in self._variables.inputs:
             if version.saved.opaque:

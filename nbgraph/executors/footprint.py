@@ -44,9 +44,7 @@ class Footprint:
         self.writes: dict[str, Version] = {}
         self.once = ""
         self._opened: dict[str, str] = {}
-        self.modules: set[str] = set(job.code.imports).union(job.clues.imports)
-        for version in job.inputs.values():
-            self.modules.update(version.saved.modules if version else ())
+        self.modules = job.modules
 
     def begin(self, installed: dict[str, Any], began: int, is_node: bool = True) -> None:
         job, world = self.job, self.world
@@ -148,10 +146,10 @@ class Footprint:
                     # An import that failed would find it beside the notebook too.
                     missing = (f"exists:{os.path.abspath(package + ending)}" for ending in ("", ".py"))
                     reads.update({key: world.digest(key) for key in missing})
-            if key := READ_BY_USERS.get(package):
-                self._read_state(key)
+            if package in READ_BY_USERS:
+                self._read_state(READ_BY_USERS[package])
             if (
-                world.applied.get(package, ABSENT) != reads[f"setup:{package}"]
+                world.setups.applied.get(package, ABSENT) != reads[f"setup:{package}"]
                 and f"setup:{package}" not in self.writes
             ):
                 self.once = f"ran with settings of {package} that only a restart undoes"
@@ -182,7 +180,7 @@ class Footprint:
             inputs = sorted((name, version.digest) for name, version in job.inputs.items() if version)
             cause = job.code.magics if package == IPYTHON else (job.code.digest, inputs, sorted(self._opened.items()))
             self.writes[key] = Version(key, Saved(digest_of(cause, self.reads[key])), (), None)
-            self.world.applied[package] = self.writes[key].digest
+            self.world.setups.applied[package] = self.writes[key].digest
             self.once = self.once if package == IPYTHON else f"changes the state of {package}"
 
     def _read_state(self, key: str) -> None:

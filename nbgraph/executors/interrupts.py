@@ -50,8 +50,10 @@ def time_limit(seconds: float) -> Iterator[None]:
         return
 
     def ring(*_: object) -> None:
+        has_rung.append(True)
         raise TimeUp
 
+    has_rung: list[bool] = []
     handler, began = signal.signal(signal.SIGALRM, ring), time.monotonic()
     outer = signal.getitimer(signal.ITIMER_REAL)[0]
     # It rings again and again, for code that swallows everything.
@@ -61,3 +63,5 @@ def time_limit(seconds: float) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, outer and max(outer - (time.monotonic() - began), 1e-3), 0.5)
         signal.signal(signal.SIGALRM, handler)
+    if has_rung:
+        raise TimeUp

@@ -25,6 +25,14 @@ class Job:
     """The versioned resources, besides variables, that cells above have written."""
     operation_key: str | None = None
 
+    @property
+    def modules(self) -> set[str]:
+        """Those that it imports, and those that its inputs belong to."""
+        found = {*self.code.imports, *self.clues.imports}
+        for version in self.inputs.values():
+            found.update(version.saved.modules if version else ())
+        return found
+
 
 class Result(NamedTuple):
     trace: Trace

@@ -41,8 +41,14 @@ def new_shell() -> Any:
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
 
-    shell: Any = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
-    shell.enable_gui = lambda gui=None: None
+    class Shell(InteractiveShell):
+        def enable_gui(self, gui: Any = None) -> None:
+            """There is no window to keep alive."""
+
+        def init_virtualenv(self) -> None:
+            """As in a kernel, an environment that happens to be activated does not count."""
+
+    shell: Any = Shell.instance(config=Config(HistoryManager={"enabled": False}))
     shell.display_formatter.active_types = shell.display_formatter.format_types
     vars(builtins)["get_ipython"] = shell.get_ipython
     return shell

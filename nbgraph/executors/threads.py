@@ -13,23 +13,21 @@ from nbgraph.resources import observation
 
 DRAWS = ("matplotlib", "seaborn")
 PLOT_METHODS = frozenset({".plot", ".hist", ".boxplot", ".scatter_matrix"})
+OF_EACH_THREAD = ("sklearn:", "decimal:", "numpy:print", "numpy:errors")
 GENERATOR_USERS = frozenset({"random", ".random", "torch", ".sample", ".shuffle", ".rvs"})
 
 
 def needs_main(job: Job) -> bool:
     """Whether the job visibly uses something that a process has only one of."""
     inputs = [version for version in job.inputs.values() if version]
-    modules = {
-        *job.code.imports,
-        *job.clues.imports,
-        *(name for each in inputs for name in each.saved.modules),
-    }
-    packages = {name.partition(".")[0] for name in modules}
+    packages = {name.partition(".")[0] for name in job.modules}
     is_seeded = any(key.startswith("random:") and each.digest for key, each in job.state.items())
     return bool(
         job.code.magics
         or unportable(inputs)
-        or not packages.isdisjoint((*DRAWS, "sqlite3", "duckdb", "ipywidgets", "signal", "warnings", "nbgraph"))
+        or not packages.isdisjoint(
+            (*DRAWS, "sqlite3", "duckdb", "ipywidgets", "signal", "warnings", "nbgraph", "multiprocessing")
+        )
         or not job.clues.mentions.isdisjoint(PLOT_METHODS)
         or not job.clues.mentions.isdisjoint({".seed", ".manual_seed", ".chdir", ".set_option", "sys.path"})
         or (is_seeded and ("random" in packages or not job.clues.mentions.isdisjoint(GENERATOR_USERS)))
@@ -58,7 +56,10 @@ class OnThread:
         observation.switch(None)
         capture.claim_thread()
         try:
-            self._attempt = Attempt(self._parcel.open(), self._site, self._echo)
+            job = self._parcel.open()
+            for key, value in self._site.state_of({k: v for k, v in job.state.items() if k in OF_EACH_THREAD}).items():
+                self._site.world.put(key, value)
+            self._attempt = Attempt(job, self._site, self._echo)
             self._began()
             outcome = body.complete(self._attempt.run())
             written = outcome.result.versions if outcome.result else ()

@@ -24,10 +24,12 @@ class Variables:
         if changeable := [version for version in self.inputs if not version.saved.frozen]:
             self.changed = changes.find_changed(changeable, self.visible, self.survey, uses)
 
-    def lineage(self, code: Code, other_reads: Mapping[str, str]) -> str:
-        """A digest of how the cell came by its results."""
+    def lineage(self, code: Code, other_reads: Mapping[str, str], with_files: bool = True) -> str:
+        """A digest of how the cell came by its results. A connection is the same whatever its database holds."""
         inputs = sorted((each.key, each.saved.origin or each.digest) for each in self.inputs)
-        return digest_of(code.digest, inputs, sorted(other_reads.items()))
+        return digest_of(
+            code.digest, inputs, sorted(each for each in other_reads.items() if with_files or each[0][:4] == "env:")
+        )
 
     def read_by_origin(self, versions: dict[str, Version], only_outside: bool) -> None:
         """Depend on how each opaque input was made, and not on who has used it since."""
@@ -46,7 +48,7 @@ class Variables:
         self,
         bound: Mapping[str, Any],
         blobs: Blobs,
-        lineage: Callable[[], str],
+        lineage: Callable[..., str],
         only: Collection[str] | None = None,
         **sealing: Any,
     ) -> dict[str, Version]:
@@ -72,7 +74,7 @@ class Variables:
                 version.saved = version.saved._replace(outside=outside, origin=origin)
                 version.lasting |= is_lasting
             elif version.saved.opaque:
-                version.saved = version.saved._replace(origin=lineage())
+                version.saved = version.saved._replace(origin=lineage(not version.saved.outside))
             for link in version.links:
                 if versions.get(link.key) is not link:
                     self.reads[link.key] = link.digest

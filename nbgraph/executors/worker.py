@@ -92,9 +92,8 @@ def _attempt(request: Request, world: World) -> Reply:
     if not request.blobs:
         job.state = {key: each for key, each in job.state.items() if key not in ("cwd:", "path:")}
     blobs = Blobs(request.blobs or Path(os.devnull))
-    modules = {*job.code.imports, *(m for each in job.inputs.values() if each for m in each.saved.modules)}
     shows = job.code.magics or not job.clues.mentions.isdisjoint({"display", ".display", ".plot", ".hist", ".show"})
-    if shows or any(name.startswith(("matplotlib", "seaborn", "IPython")) for name in modules):
+    if shows or any(name.startswith(("matplotlib", "seaborn", "IPython")) for name in job.modules):
         current_shell(True)
     try:
         attempt = Attempt(job, Site(private_namespace(), world, blobs.get, current_shell))

@@ -47,7 +47,7 @@ class ModuleData:
         # A name that is imported from it must stay the module's own object.
         scope = vars(self._modules.loaded[name].module)
         own = (*self._initial[name], *self._large[name])
-        rebuild.module_globals[name] = {key: scope[key] for key in own if can_change(type(scope[key]))}
+        rebuild.module_globals[name] = {key: scope[key] for key in own if can_change(scope[key].__class__)}
 
     def _look(self, name: str) -> tuple[dict[str, bytes], dict[str, str]]:
         small, large = {}, {}

@@ -21,6 +21,7 @@ from nbgraph.resources.options import LearningOptions, NumpyOptions, PandasOptio
 from nbgraph.resources.packages import Packages
 from nbgraph.resources.patches import Patches
 from nbgraph.resources.process import DecimalContext, SearchPath, WarningFilters, WorkingDirectory
+from nbgraph.resources.setups import Setups
 from nbgraph.values.digests import ABSENT
 
 ALWAYS_READ = frozenset({"cwd:", "warnings:", "decimal:", "env:TZ", "setup:builtins"})
@@ -85,8 +86,7 @@ class World:
         self._importing = _Importing()
         self.local_packages: set[str] = set()
         """Those that have ever been loaded."""
-        self.applied: dict[str, str] = {}
-        """For each package with settings that cannot be put back, the digest of those now in force."""
+        self.setups = Setups(patches)
         for name, module in list(sys.modules.items()):
             if self.modules.note(name, module):
                 self.local_packages.add(name)
@@ -124,6 +124,10 @@ class World:
                 found.update({f"{kind}:{name}": value for name, value in altered.items()})
         return found
 
+    def put(self, key: str, value: Any) -> None:
+        kind, _, name = key.partition(":")
+        self.versioned[kind].put(name, value)
+
     @property
     def known(self) -> dict[str, Any]:
         """The snapshot as of the end of the last cell."""
@@ -141,8 +145,7 @@ class World:
             self.versioned[kind].reset(name)
         # Modules last: finding one may take the directory and the search path.
         for key in sorted(changes, key=lambda key: key.startswith("module:")):
-            kind, _, name = key.partition(":")
-            self.versioned[kind].put(name, wanted[key])
+            self.put(key, wanted[key])
         return self.snapshot() if changes or resets else known
 
     def at_start(self) -> tuple[list[str], dict[str, str]]:
@@ -169,7 +172,7 @@ class World:
     def forget_edited_modules(self, imports: Collection[str] = (), also: Collection[str] = ()) -> set[str]:
         if edited := self.modules.forget_edited(self._digest_now, imports, also):
             for name in edited:
-                self.applied.pop(name, None)
+                self.setups.applied.pop(name, None)
             self._known = None
         return edited
 

@@ -92,6 +92,8 @@ class Run:
         scheduler, doubted = self._tasks.scheduler, self._ledger.doubted
         assert doubted is not None
         commands = deque(scheduler.handle(m.Added([self._tasks.of(cell) for cell in cells])))
+        if commands:
+            self._tasks.report()
         while commands or not scheduler.finished:
             if self._interrupts.pending:
                 raise KeyboardInterrupt

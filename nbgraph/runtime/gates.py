@@ -7,6 +7,7 @@ import os
 import pickle
 import time
 import uuid
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from nbgraph.errors import (
@@ -21,7 +22,7 @@ from nbgraph.errors import (
 from nbgraph.executors.job import Result
 from nbgraph.executors.remote import versions_of
 from nbgraph.graph.vertex import is_variable
-from nbgraph.resources import file_use, files
+from nbgraph.resources import files, secrets
 from nbgraph.runtime.cell import Cell, body_clues
 from nbgraph.runtime.results import for_disk
 from nbgraph.runtime.session import Session
@@ -58,21 +59,48 @@ def _subject(cell: Cell, inputs: dict[str, str]) -> str:
     return digest_of(ast.unparse(cell.code.tree), sorted(item for item in inputs.items() if item[1]))
 
 
-def require_approval(session: Session, cell: Cell, reads: dict[str, str]) -> None:
-    view = View(session.ledger, cell)
+def _as_things_are(session: Session, view: View, names: Sequence[str], base: str) -> tuple[str, dict[str, str]]:
+    """The subject, given what the first run under `base` turned out to read besides; and how that stands now."""
+    first = session.journal.footprint(names, base)
+    now = {key: view.digest(key) for key in first}
+    return (base if now == first else digest_of(base, sorted(now.items()))), now
+
+
+def _footprint(session: Session, trace: Trace) -> dict[str, str]:
+    """Of what a run read, the user's own files, modules and settings. A token that is renewed is no new input."""
+    folder = os.path.join(session.folder, "")
+
+    def counts(key: str) -> bool:
+        kind, _, name = key.partition(":")
+        if kind == "env":
+            return key in session.graph.writers and not secrets.SECRET_NAME.search(name)
+        is_own = name.startswith(folder) and not os.path.basename(name).startswith(".")
+        return kind == "source" or (kind in ("file", "glob") and is_own and f"file:{name}" not in trace.writes)
+
+    return {key: digest for key, digest in trace.reads.items() if counts(key)}
+
+
+def require_approval(session: Session, cell: Cell, reads: dict[str, str]) -> Callable[[Trace], None]:
+    """Gives what to call with the trace of the run that was approved."""
+    view, journal, options = View(session.ledger, cell), session.journal, cell.options
     inputs = _inputs(view, cell.clues)
-    for text in view.gather(cell.clues)[1].paths:
-        if (path := file_use.absolute(text)) and f"file:{path}" not in cell.writes and os.path.isfile(path):
-            inputs[f"file:{path}"] = view.digest(f"file:{path}")
-    cell.subject = _subject(cell, reads | inputs | {"each": cell.options.each or "", "until": cell.options.until or ""})
-    verdict, who = session.journal.verdict(cell.names, cell.subject) or ("", "")
+    base = _subject(cell, reads | inputs | {"each": options.each or "", "until": options.until or ""})
+    subject, besides = _as_things_are(session, view, cell.names, base)
+    cell.subject = subject
+    verdict, who = journal.verdict(cell.names, subject) or ("", "")
     if verdict == "reject":
-        raise Stop("skipped", f"{who} rejected it", reads | inputs)
-    is_done = cell.options.effect and session.journal.verdict(cell.names, f"performed {cell.subject}")
-    if verdict != "approve" and not is_done:
-        session.ledger.watch(inputs, cell)
-        session.ledger.connect(cell, inputs, cell.writes)
+        raise Stop("skipped", f"{who} rejected it", reads | inputs | besides)
+    if verdict != "approve" and not (options.effect and journal.verdict(cell.names, f"performed {subject}")):
+        session.ledger.watch(inputs | besides, cell)
+        session.ledger.connect(cell, inputs | besides, cell.writes)
         raise Stop("waiting", f"needs approval: `%graph approve {cell.name}`, or `%graph reject {cell.name}`")
+
+    def used(trace: Trace) -> None:
+        journal.note_footprint(cell.name, base, _footprint(session, trace))
+        if options.effect:
+            journal.decide(cell.name, f"performed {subject}", "done")
+
+    return used
 
 
 def make_effect(session: Session, step: Step, key: Version | None) -> None:
@@ -82,9 +110,9 @@ def make_effect(session: Session, step: Step, key: Version | None) -> None:
     inputs = _inputs(view, body_clues(cell.code, cell.options))
     if key and (key.saved.opaque or key.value is None):
         raise BadExpression(f"--key {cell.options.key} of `{cell.name}` gives {key.saved.type}, which is no key.")
-    step.operation_key = _text_of(key) if key else _subject(cell, inputs)
+    base = _text_of(key) if key else _subject(cell, inputs)
+    step.operation_key, besides = (base, {}) if key else _as_things_are(session, view, ANY_NODE, base)
     operation, names = digest_of(step.operation_key), cell.names if key else ANY_NODE
-    approved = cell.subject if cell.options.approve else ""
 
     def unknown(cause: str) -> UnknownOutcome:
         cell.operation = names[0], operation
@@ -103,15 +131,17 @@ def make_effect(session: Session, step: Step, key: Version | None) -> None:
         if result is None and not isinstance(error, AFTER_THE_BODY):
             return journal.withdraw(names[0], operation)
         journal.complete(names[0], operation, *(_for_journal(session, result) if result else (None, {})))
-        if approved:
-            journal.decide(cell.name, f"performed {approved}", "done")
-        step.result = result and _as_done(result, inputs)
+        if result:
+            read = _footprint(session, result.trace)
+            if not key:
+                journal.note_footprint(names[0], base, read)
+            step.result = _as_done(result, inputs | read)
         return None
 
     if (earlier := journal.effect(names, operation)) is None:
         step.on_start, step.on_end = on_start, on_end
     elif earlier.state == "done":
-        step.result, step.cached = _as_done(_from_journal(session, earlier), inputs), True
+        step.result, step.cached = _as_done(_from_journal(session, earlier), inputs | besides), True
     else:
         raise unknown("was started, here or in another kernel, and has not reported back")
 

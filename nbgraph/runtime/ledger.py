@@ -12,6 +12,7 @@ from nbgraph.graph.vertex import is_variable
 from nbgraph.resources.world import ALWAYS_READ
 from nbgraph.runtime.cell import SETTLED, Cell
 from nbgraph.values import changes
+from nbgraph.values.changes import Visible
 from nbgraph.values.saved import Saved
 from nbgraph.values.version import MISSING, Lost, Version, with_dependents
 
@@ -217,20 +218,25 @@ class Ledger:
         if self.world.modules.loaded and (edited := self.world.forget_edited_modules(imports, also)):
             self.release_where(lambda version: not edited.isdisjoint(version.saved.modules))
 
-    def undo_setups(self, visible: Callable[[str], Version | None]) -> Version | None:
-        """Reload each local module that cells have changed other than as `visible` says. Gives a change to redo."""
-        world = self.world
-        written = (key[6:] for key in self.state_keys if key.startswith("setup:"))
-        for package in [each for each in written if each in world.local_packages]:
-            wanted = visible(f"setup:{package}")
-            if package in world.applied and (wanted is None or wanted.digest != world.applied[package]):
-                if wanted and wanted.writer.result.trace.reads.get(wanted.key) == world.applied[package]:
-                    return wanted
-                if not (wanted and wanted.writer.is_node is False):
-                    self.reload_modules(also=[package])
-            if wanted and wanted.writer.is_node and package not in world.applied:
+    def undo_setups(self, visible: Visible, packages: Iterable[str]) -> Version | None:
+        """Clear each set-up that is not as `visible` has it, where that can be done. Gives one to make again."""
+        setups, is_local = self.world.setups, self.world.local_packages.__contains__
+        for package in packages:
+            key, applied = f"setup:{package}", setups.applied.get(package, "")
+            wanted = visible(key)
+            if (wanted.digest if wanted else "") == applied or not (is_local(package) or package in setups.clearers):
+                continue
+            if not all(writer.is_node for writer in self.graph.writers.get(key, ())):
+                continue
+            if not (wanted and wanted.writer.result.trace.reads.get(key) == applied):
+                self.reload_modules(also=[package]) if is_local(package) else setups.clear(package)
+            if wanted:
                 return wanted
         return None
+
+    @property
+    def configured(self) -> set[str]:
+        return {key.removeprefix("setup:") for key in self.state_keys if key.startswith("setup:")}
 
     def release_where(self, test: Callable[[Version], bool]) -> None:
         found = [each for cell in self.graph.order for each in cell.versions.values() if each.is_live and test(each)]
@@ -255,7 +261,8 @@ class Ledger:
     def show_last_versions(self) -> list[Version]:
         """Put the namespace and global state as the last cell leaves them. Returns what is lost."""
         namespace = self.namespace
-        lost = [redo] if (redo := self.undo_setups(self.last_version)) else []
+        redo = self.undo_setups(self.last_version, self.configured) if self.state_keys else None
+        lost = [redo] if redo else []
         for name in [name for name in namespace.dirty if is_variable(name)]:
             version = self.last_version(name)
             try:
@@ -284,7 +291,7 @@ class Ledger:
         return lost
 
 
-def relinked(versions: dict[str, Version], visible: Callable[[str], Version | None]) -> dict[str, Version] | None:
+def relinked(versions: dict[str, Version], visible: Visible) -> dict[str, Version] | None:
     """These versions around the objects that are visible now, or None if they are already."""
     result: dict[str, Version] = {}
     differs = False

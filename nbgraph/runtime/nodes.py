@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from pickle import PicklingError
 
 from nbgraph.errors import Cycle, NBGraphError, UnknownOutcome
 from nbgraph.executors.job import Job, Outcome, Result
@@ -88,6 +89,7 @@ class Nodes:
             return m.Succeeded(cell.name, number)
         if cell.result and self._plan.named and cell in self._plan.targets:
             session.look_into(view)
+            self._ledger.namespace.dirty.update(cell.versions)
         changes = changes_in(view)
         if not changes and cell not in tasks.forced:
             session.confirm(cell, view)
@@ -180,7 +182,8 @@ class Nodes:
         if isinstance(error, Lost):
             return self._trouble(step, number, error)
         may_repeat = not step.operation_key and not (outcome.result and outcome.result.trace.harm)
-        if outcome.needs_main and may_repeat:
+        misses_main_module = step.place == "thread" and isinstance(error, PicklingError)
+        if (outcome.needs_main or misses_main_module) and may_repeat:
             step.needs_main = True
             self._session.world.snapshot()
             return self._again(step, number, [])
@@ -216,6 +219,17 @@ class Nodes:
         cell, job = step.cell, step.job
         graph, view = self._session.graph, View(self._ledger, cell, step.overlay)
         is_serial = self._plan.jobs == 1 and step.place == "main"
+        if (
+            step.error
+            and not is_serial
+            and any(key.startswith(("file:", "exists:", "glob:", "list:")) for key in reads)
+        ):
+            # It may have failed for want of a file that a node above has yet to write.
+            above = [each for each in self._ledger.unrun_above(cell) if self._tasks.scheduler.is_open(each.name)]
+            if above and step.name not in self._rounds and (wait := self._tasks.wait_out(step.name, number, above)):
+                self._rounds[step.name] += 1
+                self._again(step, number, [])
+                return wait
         keys = [key for key in reads if key in graph.writers and not (is_serial and job and key in job.inputs)]
         if not keys:
             return None
@@ -224,7 +238,10 @@ class Nodes:
             return None
         self._rounds[step.name] += 1
         if self._rounds[step.name] > MOST_ROUNDS:
-            return None
+            return self._trouble(step, number, Stop("blocked", "its inputs keep changing while it runs"))
+        if any(key.startswith("file:") for key in keys):
+            # Files follow the notebook's order, and these nodes turn out to share one.
+            self._tasks.scheduler.jobs, step.needs_main = 1, True
         late = [key for key in keys if is_variable(key) and key not in step.overlay]
         cell.clues = cell.clues._replace(reads=cell.clues.reads.union(late))
         self._ledger.connect(cell, cell.reads.union(keys), cell.writes)

@@ -190,7 +190,7 @@ class Notebook:
         """Whether a cell whose place is only a guess is being used for something new, as at the end."""
         if self._reads_from_below(cell, code):
             return True
-        if code.binds or not code.tree.body:
+        if not (code.shape.only_looks and code.tree.body):
             return False
         is_about_the_same = cell.text == text or not code.clues.reads.isdisjoint(code.shape.changes & cell.writes)
         wrote_state = any(not is_variable(key) for key in cell.writes) and not code.magics

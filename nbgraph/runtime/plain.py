@@ -26,17 +26,8 @@ QUICK = 128 * 1024
 """The most bytes of pickle that a plain cell waits for."""
 UNSEALED = "unsealed"
 COUNTS_AS_INPUT = ("file:", "stat:", "exists:", "list:", "glob:", "source:", "env:", "random:", "origin:")
-HOLDS_DATA = (
-    "builtins",
-    "collections",
-    "__main__",
-    "numpy",
-    "random",
-    "itertools",
-    "array",
-    "queue",
-    "types",
-)
+FILLS_CACHES = ("pandas", "statsmodels", "networkx", "patsy", "sympy")
+DRAWS = ("matplotlib", "plotly")
 ONLY_SHOWS = ("get", "savefig", "show", "display", "print")
 
 
@@ -53,6 +44,7 @@ class Record:
     reads: dict[str, str] = field(default_factory=dict)
     kept: dict[str, Version] = field(default_factory=dict)
     """Writes that need no sealing."""
+    set_aside: dict[str, Any] = field(default_factory=dict)
     held: set[str] = field(default_factory=set)
     """Files that a connection of its may hold, and that then change unseen."""
     footprint: Footprint | None = None
@@ -95,6 +87,11 @@ class PlainCells:
         for version in filter(None, inputs.values()):
             if version.is_quick:
                 version.pin()
+        # With these out of the way, whichever is there afterwards was assigned, even to the same object.
+        known = self._namespace.known
+        record.set_aside = {name: known[name] for name in code.binds if name in known and name not in record.names}
+        for name in record.set_aside:
+            self._namespace.put(name, MISSING)
         job = Job(cell.name, code, NO_OPTIONS, inputs, clues, view.version, view.state())
         if installed is None:
             installed = site.world.known
@@ -118,8 +115,15 @@ class PlainCells:
         self.running = record.footprint = None
         footprint.end()
         record.bound = namespace.take_changes()
-        # A name that is bound to the object that it already had shows no change.
-        again = [name for name in cell.versions if is_variable(name) and (code.binds_anything or name in code.binds)]
+        for name in record.set_aside.keys() - record.bound.keys():
+            namespace.put(name, record.set_aside[name])
+        record.set_aside = {}
+        if any(name in ("reset", "reset_selective") for name, _ in code.magics):
+            # That clears the namespace, and is no step of the analysis. A node's cell brings its names back.
+            namespace.dirty -= record.bound.keys()
+            record.bound = {}
+        unreached = () if succeeded else code.binds
+        again = [name for name in cell.versions if is_variable(name) and (code.binds_anything or name in unreached)]
         for name in (*(code.surely_binds if succeeded else ()), *again):
             if name in namespace.known and name not in record.kept:
                 record.bound.setdefault(name, namespace.known[name])
@@ -199,7 +203,7 @@ class PlainCells:
         inputs = {name: each for name, each in self._inputs(record, view).items() if each and each.is_live}
         variables = Variables(inputs, view.version, site.survey())
         variables.find_changes(uses=not code.shape.only_looks or bool(code.shape.changes))
-        if code.shape.only_looks and not any(_counts(each, code, site.world.is_local) for each in variables.changed):
+        if code.shape.only_looks and not any(_counts(each, code) for each in variables.changed):
             # The user keeps the object as it is. A node that needs it gets it as it was written.
             changes.release(each for each in variables.changed if each.saved.stream is not None and not each.borrowed)
             variables.changed = []
@@ -245,12 +249,12 @@ def _unsealed(name: str, value: Any) -> Version:
     return version
 
 
-def _counts(version: Version, code: Code, is_local: Any) -> bool:
+def _counts(version: Version, code: Code) -> bool:
     """Whether a change that an expression made is a write, rather than a cache that filled as it was read."""
-    cls = type(version.value)
     calls = [called for _, called in code.shape.bare_calls]
-    if "matplotlib.figure" in version.saved.modules:
-        return not all(called.startswith(ONLY_SHOWS) for called in calls)
-    is_frame = cls.__name__.endswith(("DataFrame", "Series", "Index", "Tensor", "Parameter"))
-    is_data = is_frame or cls.__module__.partition(".")[0] in HOLDS_DATA or is_local(cls.__module__)
-    return is_data or bool(code.shape.changes)
+    packages = {name.partition(".")[0] for name in version.saved.modules}
+    if not packages.isdisjoint(DRAWS):
+        return not all(called.startswith(ONLY_SHOWS) for called in calls) or bool(code.shape.changes)
+    is_frame = version.saved.type.endswith(("DataFrame", "Series", "Index"))
+    fills_caches = type(version.value).__module__.startswith(FILLS_CACHES) and not is_frame
+    return bool(code.shape.changes or (calls and not fills_caches) or is_frame or not packages)

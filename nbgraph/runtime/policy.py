@@ -38,6 +38,7 @@ class Plan:
     """Whether to find out what is in the cache, and run nothing."""
     was_forced: set[Cell] = field(default_factory=set)
     """Those that an earlier part of this request has already run."""
+    failed: dict[Cell, None] = field(default_factory=dict)
     asked: set[Cell] = field(default_factory=set)
     """The targets and their ancestors."""
 

@@ -56,8 +56,7 @@ class Composite:
         merged = yield from self._merge()
         if options.when and not (yield from self._test("--when", options.when, merged)):
             raise Stop("skipped", f"--when {options.when} is false", self._reads)
-        if options.approve:
-            gates.require_approval(self._session, self._cell, self._reads)
+        approved = gates.require_approval(self._session, self._cell, self._reads) if options.approve else None
         if options.each:
             written = yield from self._fan_out(options.each, merged)
         elif options.until:
@@ -65,12 +64,19 @@ class Composite:
         else:
             (result,) = yield from self._bodies([self._body("", merged, options)])
             written = result.versions
-        return self._assemble({**merged, **written}, reseal=bool(merged or options.until))
+        whole = self._assemble({**merged, **written}, reseal=bool(merged or options.until))
+        if approved:
+            approved(whole.trace)
+        return whole
 
     def _body(self, index: object, overlay: Overlay, options: Options, salt: str = "") -> Step:
         return Step(f"{self._cell.name}[{index}]", self._cell, self._cell.code, options, "body", overlay, salt)
 
     def _bodies(self, steps: list[Step]) -> Generator[list[Step], None, list[Result]]:
+        yield from self._perform(steps)
+        return self._collect(steps)
+
+    def _perform(self, steps: list[Step]) -> Generator[list[Step], None, None]:
         if self._options.effect:
             for step in steps:
                 text = self._options.key
@@ -78,6 +84,8 @@ class Composite:
                 gates.make_effect(self._session, step, key)
         if waiting := [step for step in steps if step.result is None]:
             yield waiting
+
+    def _collect(self, steps: list[Step]) -> list[Result]:
         for step in steps:
             self._take(step)
             self._outputs += step.result.outputs if step.result else []
@@ -167,7 +175,7 @@ class Composite:
         overlays = (merged | self._apart(dict(zip(names, item, strict=True)), origins) for item in items.value)
         steps = [self._body(index, overlay, self._options) for index, overlay in enumerate(overlays)]
         cell.progress = 0, len(steps)
-        results = yield from self._bodies(steps)
+        results = yield from self._branches(steps)
         foreseen = self._options.out or [name for name in cell.code.binds if is_tracked(name)]
         written = dict.fromkeys(foreseen if not results else ())
         resources: Overlay = {}
@@ -184,6 +192,25 @@ class Composite:
             for name in written
         }
         return self._seal(lists, [version for result in results for version in result.versions.values()]) | resources
+
+    def _branches(self, steps: list[Step]) -> Generator[list[Step], None, list[Result]]:
+        """All at once, except that those that draw from a seeded generator take turns, as in a `for` loop."""
+        if not any(key.startswith("random:") and each.digest for key, each in self._view.state().items()):
+            return (yield from self._bodies(steps))
+        done: list[Step] = []
+        drawn: Overlay = {}
+        takes_turns = True
+        while rest := steps[len(done) :][: 1 if takes_turns else None]:
+            batch = [replace(step, overlay=step.overlay | drawn) for step in rest]
+            yield from self._perform(batch)
+            for step in batch:
+                done.append(step)
+                written = step.result.versions if step.result else {}
+                state = {key: version for key, version in written.items() if key.startswith("random:")}
+                drawn, takes_turns = drawn | state, bool(state)
+                if state and not self._options.effect:
+                    break
+        return self._collect(done)
 
     def _loop(self, until: str, merged: Overlay) -> Generator[list[Step], None, Overlay]:
         cell, options = self._cell, self._options

@@ -35,7 +35,7 @@ class Steps:
         for key in step.cell.reads if session.ledger.made_files else ():
             if key.startswith("file:") and (made := view.version(key)) and session.world.digest(key) != made.digest:
                 raise Lost(made)
-        default = plan.on or ("thread" if plan.jobs > 1 and scheduler.has_company else "main")
+        default = plan.on or ("thread" if scheduler.jobs > 1 and scheduler.has_company else "main")
         step.place = session.workers.place(step, job, default)
         if step.place in ("main", "thread") and (wait := self._wait_for_threads(step, number, job)):
             return wait
@@ -43,8 +43,10 @@ class Steps:
         if step.place != "main":
             self._launch(step, number, view)
             return None
-        if session.world.local_packages and (redo := session.ledger.undo_setups(view.version)):
-            raise Lost(redo)
+        if session.ledger.state_keys and (configured := session.ledger.configured):
+            used = {name.partition(".")[0] for name in session.world.modules.behind(job.modules)}
+            if redo := session.ledger.undo_setups(view.version, configured & used):
+                raise Lost(redo)
         if any(map(session.world.is_local, job.code.imports)):
             session.world.install(session.site.state_of(job.state))
             session.ledger.reload_modules(job.code.imports)

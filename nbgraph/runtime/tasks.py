@@ -26,7 +26,7 @@ class Tasks:
         """Nodes that run whatever the cache holds, each with the reason."""
         self.remaking: set[Cell] = set()
         self.ended: set[Cell] = set()
-        self.failed: dict[Cell, None] = {}
+        self.failed = plan.failed
         self.timeline: list[Span] = []
 
     @staticmethod

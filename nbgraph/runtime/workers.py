@@ -44,8 +44,12 @@ class Workers:
         place = step.options.on or default
         if place == "main" or step.needs_main or step.role == "expression":
             return "main"
+        packages = {name.partition(".")[0] for name in job.modules} - {"logging"}
+        if any(f"setup:{package}" in job.state for package in packages) and place != "thread":
+            step.cell.note = "it ran on the main thread, since a worker would lack the set-up of a library that it uses"
+            return "main"
         if place == "thread":
-            return "main" if threads.needs_main(job) else place
+            return "main" if "setup:torch" in job.state or threads.needs_main(job) else place
         stuck = unportable(job.inputs.values())
         if stuck and not (stuck.saved.opaque or stuck.saved.has_widgets or stuck.is_live):
             raise Lost(stuck)
@@ -127,7 +131,7 @@ def _land(step: Step, outcome: Outcome) -> Outcome:
     for key, version in versions.items():
         version.memory, version.borrowed = theirs[key].memory, theirs[key].borrowed
         if is_variable(key) and version.digest and version.saved.stream is None:
-            if step.place == "thread" and not version.links:
+            if step.place == "thread" and not version.links and not version.saved.clues.reads:
                 versions[key] = theirs[key]
             elif step.place != "thread" and (step.options.on or trace.harm or step.operation_key):
                 message = (

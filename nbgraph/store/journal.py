@@ -27,6 +27,9 @@ create table if not exists effects (
 create table if not exists decisions (
     id integer primary key, folder text, node text, subject text, verdict text, who text, time real, until real
 );
+create table if not exists footprints (
+    folder text, node text, subject text, reads text, primary key (folder, node, subject)
+);
 create index if not exists decisions_by_subject on decisions (folder, subject)
 """
 MOST_ATTEMPTS = 100_000
@@ -130,7 +133,7 @@ class Journal:
         """So that the entries still count once `--was` has been dropped."""
         self.flush()
         with self._synced() as db:
-            for table in ("attempts", "effects", "decisions"):
+            for table in ("attempts", "effects", "decisions", "footprints"):
                 sql = f"update or ignore {table} set node = ? where folder = ? and node = ?"
                 db.executemany(sql, [(new, self._folder, name) for name in old])
 
@@ -146,6 +149,17 @@ class Journal:
             rest = "and subject = ? order by id desc limit 1"
             rows = self._select("verdict, who, until", "decisions", names, rest, subject)
         return next(((verdict, who) for verdict, who, until in rows if not until or until > time.time()), None)
+
+    def footprint(self, names: Sequence[str], subject: str) -> dict[str, str]:
+        """What the first run of this subject read, beyond what was known before it ran."""
+        with self._required():
+            rows = self._select("reads", "footprints", names, "and subject = ?", subject)
+        return json.loads(rows[0][0]) if rows else {}
+
+    def note_footprint(self, name: str, subject: str, reads: dict[str, str]) -> None:
+        with self._synced() as db:
+            row = self._folder, name, subject, json.dumps(reads)
+            db.execute("insert or ignore into footprints values (?, ?, ?, ?)", row)
 
     def close(self) -> None:
         self.flush()

@@ -62,7 +62,9 @@ class Shape:
 
     def _note_call(self, value: ast.expr) -> None:
         if isinstance(value, ast.Call) and (root := root_name(value)):
-            called = getattr(value.func, "attr", root)
-            self.bare_calls.append((root, called))
-            if CHANGES.match(called) or any(keyword.arg == "inplace" for keyword in value.keywords):
-                self.changes.add(root)
+            self.bare_calls.append((root, getattr(value.func, "attr", root)))
+            for call in (each for each in ast.walk(value) if isinstance(each, ast.Call)):
+                keywords = {keyword.arg: keyword.value for keyword in call.keywords}
+                is_changing = "inplace" in keywords or CHANGES.match(getattr(call.func, "attr", root_name(call) or ""))
+                changed = root_name(call) if is_changing else None, "out" in keywords and root_name(keywords["out"])
+                self.changes.update(name for name in changed if isinstance(name, str))

@@ -37,8 +37,8 @@ def reduce_instance(obj: Any, is_users: Any) -> Any:
 
 def reduce_exception(error: BaseException) -> Any:
     """`pickle` would call its `__init__` with its `args`, which is seldom how it was made."""
-    native = next(base for base in type(error).__mro__ if base.__module__ == "builtins")
-    _, arguments, *state = native.__reduce__(error)  # type: ignore[call-arg]
+    native: Any = next(base for base in type(error).__mro__ if base.__module__ == "builtins")
+    _, arguments, *state = native.__reduce__(error)
     chain = {name: getattr(error, name) for name in ("__cause__", "__context__", "__suppress_context__", "args")}
-    attributes = {**(state[0] if state else {}), **chain}  # type: ignore[dict-item]
+    attributes = {**(state[0] if state else {}), **chain}
     return rebuild.exception, (type(error), native, arguments), attributes, None, None, rebuild.set_attributes

@@ -23,7 +23,7 @@ UNCHANGING_BUILTINS = {"tuple", "frozenset", "range", "slice", "code", "method",
 
 
 @lru_cache(2048)
-def can_change(cls: type) -> bool:
+def can_change(cls: Any) -> bool:
     """Whether it matters that two values hold the very same object of this class."""
     home = str(cls.__module__)
     if cls in ATOMS or (home == "builtins" and cls.__name__ in UNCHANGING_BUILTINS):
