@@ -8,17 +8,17 @@ import pytest
 from command_line import ROOT, Folder
 
 pytestmark = pytest.mark.slow
-UV = os.environ.get("UV") or shutil.which("uv")
 GIT = ("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
 
 
 @pytest.fixture
 def folder(tmp_path):
-    """Its PATH has git and the new environment, and nothing else."""
-    folder = Folder(tmp_path)
-    folder.call(UV, "venv", "--python", sys.executable, tmp_path / "env")
-    (tmp_path / "env/bin/git").symlink_to(shutil.which("git"))
-    folder.env |= {"PATH": str(tmp_path / "env/bin"), "VIRTUAL_ENV": str(tmp_path / "env")}
+    """Its PATH starts with the new environment, where Node and Graphviz only fail."""
+    folder, env = Folder(tmp_path), tmp_path / "env"
+    folder.call("uv", "venv", "--python", sys.executable, env)
+    for name in ("node", "npm", "dot"):
+        (env / "bin" / name).symlink_to(shutil.which("false"))
+    folder.env |= {"PATH": f"{env / 'bin'}{os.pathsep}{os.environ['PATH']}", "VIRTUAL_ENV": str(env)}
     folder.env.pop("PYTHONPATH", None)
     return folder
 
@@ -40,9 +40,9 @@ def source(folder, tmp_path):
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_installed_copy_runs_a_node(folder, source, tmp_path, way):
     if way == "wheel":
-        folder.call(UV, "build", source, "--out-dir", tmp_path / "dist")
+        folder.call("uv", "build", source, "--out-dir", tmp_path / "dist")
     package = next(tmp_path.glob("dist/*.whl")) if way == "wheel" else f"git+{source.as_uri()}"
-    folder.call(UV, "pip", "install", package, timeout=600)
+    folder.call("uv", "pip", "install", package, timeout=600)
     shutil.rmtree(source)
 
     folder.save("%load_ext nbgraph", "%%node answer\nprint(6 * 7)")

@@ -7,6 +7,7 @@ import pytest
 from command_line import ROOT, Folder
 
 NOTEBOOKS = ROOT / "notebooks"
+ONCE_IN_EACH_PROCESS = {"imports", "slider"}
 
 
 @pytest.fixture
@@ -18,8 +19,9 @@ def folder(tmp_path):
 def run_all(notebook, name):
     saved = nbformat.read(NOTEBOOKS / name, 4)
     nbformat.validate(saved)
-    cells = (cell for cell in saved.cells if cell.cell_type == "code")
-    return "".join(notebook.run(cell.source, cell.id, ticks=False).text for cell in cells)
+    answers = [notebook.execute(cell.source, cell.id) for cell in saved.cells if cell.cell_type == "code"]
+    assert [answer.error for answer in answers if answer.error] == []
+    return "".join(answer.text for answer in answers)
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in NOTEBOOKS.glob("*.ipynb")))
@@ -31,7 +33,7 @@ def test_notebook_runs_and_leaves_nothing_for_the_command(folder, open_notebook,
 
     assert "fresh" in states
     assert states <= {"fresh", "skipped", *(("waiting", "blocked") if is_waiting else ())}
-    assert set(folder.nbgraph("run", name, exits=3 * is_waiting).ran) <= {"imports"}
+    assert set(folder.nbgraph("run", name, exits=3 * is_waiting).ran) <= ONCE_IN_EACH_PROCESS
 
 
 def test_text_pipeline_overlaps_its_branches_and_resumes(folder, open_notebook):

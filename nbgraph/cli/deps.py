@@ -98,7 +98,7 @@ def _is_calm(code: Code) -> bool:
             options = {keyword.arg for keyword in node.keywords}
             if called not in CALM_CALLS or options & {None, "inplace", "out", "chunksize", "iterator"}:
                 return False
-        elif isinstance(node, (*DEFINITIONS, ast.AugAssign, ast.Delete)) or (
+        elif isinstance(node, (*DEFINITIONS, ast.AugAssign, ast.Delete, ast.ImportFrom)) or (
             isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
         ):
             return False
