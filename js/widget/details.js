@@ -33,7 +33,8 @@ function section(title, content) {
 /** @param {string[]} cells A name, what goes under it, and a figure. */
 function entry([name, ...rest]) {
   const figure = html("span", "figure", rest.pop() ?? "");
-  const about = html("span", "about", rest.filter(Boolean).join(" · "));
+  const title = rest.filter(Boolean).join(" · ");
+  const about = html("span", { class: "about", title }, title);
   return html("div", "entry", html("span", "name", name), about, figure);
 }
 

@@ -71,7 +71,7 @@ class GraphView {
 
   #paint() {
     const [{ faces, clock }, icons] = [this.model.get("status"), this.model.get("icons")];
-    // A status that waited for this view to open is old, so small differences are not taken for skew.
+    // A status that waited for this view to open is old, which must not be taken for a slow clock.
     const lead = clock - Date.now() / 1000;
     this.#clockLead = lead > 0 || this.element.isConnected ? lead : 0;
     const before = this.#selected?.face;

@@ -44,6 +44,8 @@ export class Stage {
 
   /** @param {Scene} scene */
   show({ svg, names, width, height }) {
+    // Otherwise the browser would set every caption of a large graph just to measure the canvas.
+    if (this.viewport.fitted) this.canvas.classList.add("far");
     this.#layer.innerHTML = svg;
     const elements = /** @type {NodeListOf<SVGGElement>} */ (this.#layer.querySelectorAll(".card"));
     const cards = names.map((name, index) => new Card(name, elements[index]));

@@ -1,6 +1,6 @@
 /** @import { AnyModel, Render } from "@anywidget/types" */
 /** @import { Card } from "./card.js" */
-/** @import { Faces, StepsState } from "./types" */
+/** @import { Faces, Lesson, StepsState } from "./types" */
 import { button, html, prose, widgetFrame } from "./dom.js";
 import { speedupChart } from "./speedup.js";
 import { Stage } from "./stage.js";
@@ -41,6 +41,8 @@ class StepsView {
     this.chart,
   );
   #at = 0;
+  /** @type {Lesson} */
+  #lesson = { topic: "order", steps: [], faces: {}, refused: false };
 
   /** @param {AnyModel<StepsState>} model */
   constructor(model) {
@@ -71,7 +73,8 @@ class StepsView {
   }
 
   #begin() {
-    const { topic, refused } = this.model.get("lesson");
+    this.#lesson = JSON.parse(this.model.get("lesson"));
+    const { topic, refused } = this.#lesson;
     for (const tab of this.topics) {
       tab.ariaPressed = `${tab.value === topic}`;
       tab.hidden = tab.value === "cycle" && !refused;
@@ -82,7 +85,7 @@ class StepsView {
 
   /** @param {number} wanted */
   #go(wanted) {
-    const { topic, steps, faces: fixed } = this.model.get("lesson");
+    const { topic, steps, faces: fixed } = this.#lesson;
     this.#at = Math.max(0, Math.min(steps.length - 1, wanted));
     /** @type {Faces} */
     const faces = Object.create(null);

@@ -52,6 +52,13 @@ export interface Step {
   clock?: string;
 }
 
+export interface Lesson {
+  topic: string;
+  steps: Step[];
+  faces: Faces;
+  refused: boolean;
+}
+
 export interface Speedup {
   times: [seconds: number, label: string][];
   floor: [seconds: number, label: string];
@@ -77,7 +84,8 @@ export interface GraphState extends ViewState {
 }
 
 export interface StepsState extends ViewState {
-  lesson: { topic: string; steps: Step[]; faces: Faces; refused: boolean };
+  /** A Lesson, as JSON. */
+  lesson: string;
   speedup: Speedup;
   topic: string;
   workers: number;

@@ -31,6 +31,7 @@ export class Viewport {
   }
 
   fit() {
+    if (!this.element.clientWidth) return;
     this.zoom = this.#fittingZoom;
     this.#centre({ x: 0, y: 0, ...this.content });
     this.fitted = true;

@@ -13,7 +13,7 @@ Ends = tuple[int, int]
 Point = tuple[float, float]
 POINTS_PER_INCH = 72
 # dot adds a hidden vertex wherever an edge crosses a rank, and slows faster than their number grows.
-MOST_CROSSINGS_FOR_DOT = 3000
+MOST_CROSSINGS_FOR_DOT = 1500
 
 
 @dataclass

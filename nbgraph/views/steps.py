@@ -1,5 +1,6 @@
 """`%graph steps`: the real scheduler on the learner's own graph, one step at a time."""
 
+import json
 from dataclasses import replace
 
 import traitlets
@@ -23,7 +24,8 @@ class StepsWidget(View):
     _esm = script("steps.js")
     _css = style("drawing.css", "frame.css", "steps.css")
 
-    lesson = traitlets.Dict().tag(sync=True)
+    lesson = traitlets.Dict().tag(sync=True, to_json=lambda value, _: json.dumps(value, separators=(",", ":")))
+    """Sent as one string, since a notebook file would give each of its many values an indented line."""
     speedup = traitlets.Dict().tag(sync=True)
 
     topic = traitlets.Enum(["order", "change", "cycle"], "order").tag(sync=True)

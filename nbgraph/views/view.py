@@ -74,15 +74,14 @@ class View(AnyWidget):
             update_display(bundle, raw=True, display_id=self.still_id)
 
     def _still(self) -> dict[str, str]:
-        svg = still(self._drawn)
         # An untrusted notebook shows neither widgets nor SVG outputs, but it does show an <img>.
-        source = "data:image/svg+xml," + quote(svg, safe=" '=:/;,(){}[]<>")
+        source = "data:image/svg+xml," + quote(still(self._drawn), safe=" '=:/;,(){}[]<>")
         image = f'<img class="{self.still_id}" alt="The graph of this notebook" src="{source}">'
-        return {"text/html": image, "image/svg+xml": svg, "text/plain": tree(self._drawn)}
+        return {"text/html": image, "text/plain": tree(self._drawn)}
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return data | self._still(), metadata
+        return data | {"image/svg+xml": still(self._drawn), "text/plain": tree(self._drawn)}, metadata
 
     def _ipython_display_(self) -> None:
         """Two outputs, since a frontend picks the widget from a bundle even when its kernel is gone.

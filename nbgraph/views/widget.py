@@ -1,15 +1,16 @@
 """`%graph`: the live picture, with its details and buttons."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import traitlets
 
-from nbgraph.runtime.picture import Controls, Details, Picture, Port
+from nbgraph.runtime.picture import Box, Controls, Details, Picture, Port
 from nbgraph.views import words
 from nbgraph.views.assets import script, style
-from nbgraph.views.faces import Face, face_of
+from nbgraph.views.faces import face_of
 from nbgraph.views.outline import to_draw
 from nbgraph.views.pacing import Paced, on_main_thread
 from nbgraph.views.timing import outlook, timeline
@@ -35,7 +36,7 @@ class GraphWidget(View):
     """The groups that have been opened, outermost first."""
 
     def __init__(self, controls: Controls) -> None:
-        self._faces: dict[str, Face] = {}
+        self._boxes: dict[str, Box] = {}
         self._send_faces = Paced(self._publish)
         super().__init__(controls)
         self.observe(lambda _: on_main_thread(self._redraw.now), ["show_imports", "inside"])
@@ -43,10 +44,11 @@ class GraphWidget(View):
         self.on_msg(lambda _, message, __: on_main_thread(lambda: self._obey(message)))
 
     def refresh(self) -> None:
+        self._send_faces.cancel()
         whole = self.controls.picture()
         picture = self._opened(whole)
         self.draw(to_draw(picture, imports=self.show_imports))
-        self._faces = {box.name: face_of(box) for box in self._drawn.boxes}
+        self._boxes = {box.name: box for box in self._drawn.boxes}
         self._send_faces.now()
         self.summary = {
             "outlook": outlook(whole),
@@ -58,13 +60,17 @@ class GraphWidget(View):
 
     def during_run(self, names: Collection[str]) -> None:
         if not self.inside:
-            boxes = [self.controls.box(name) for name in names if name in self._faces]
-            if changed := {box.name: face_of(box) for box in boxes if box}:
-                self._faces.update(changed)
+            boxes = filter(None, map(self.controls.box, names))
+            if changed := {box.name: box for box in boxes if box.name in self._boxes or not box.only_imports}:
+                self._boxes.update(changed)
                 self._send_faces.soon()
 
     def _publish(self) -> None:
-        faces = self._faces.copy()
+        boxes = list(self._boxes.values())
+        if len(boxes) > len(self._drawn.boxes):
+            # A node on its first run is shown at once. Its edges are known only when the run has ended.
+            self.draw(replace(self._drawn, boxes=boxes))
+        faces = {box.name: face_of(box) for box in boxes}
         running = any(face["look"] == "running" for face in faces.values())
         self.status = {"faces": faces, "clock": time.time() if running else 0}
 
@@ -106,11 +112,13 @@ def _details(name: str, details: Details) -> dict[str, Any]:
         "name": name,
         "why": list(details.why),
         "error": details.error,
-        "inputs": [_port(port) for port in details.inputs],
-        "outputs": [_port(port) for port in details.outputs],
+        "inputs": _ports(details.inputs),
+        "outputs": _ports(details.outputs),
         "past": [[run.start, run.outcome, words.duration(run.seconds), run.place] for run in past],
     }
 
 
-def _port(port: Port) -> list[str]:
-    return [port.name, port.type, port.shape, words.size(port.size) if port.size else ""]
+def _ports(ports: Sequence[Port]) -> list[list[str]]:
+    """Largest first, which puts data above modules and functions."""
+    ordered = sorted(ports, key=lambda port: -port.size)
+    return [[port.name, port.type, port.shape, words.size(port.size) if port.size else ""] for port in ordered]
