@@ -175,7 +175,7 @@ class Attempt:
         footprint.take_state()
         for name in seen.names - job.inputs.keys() - bound.keys():
             self._read_late(name)
-        variables.find_changes()
+        variables.find_changes(drawn_on=[root for root, called in job.code.shape.bare_calls if called != "savefig"])
         error = error or self._refusal(bound)
         if error:
             variables.undo()

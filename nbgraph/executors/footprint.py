@@ -60,10 +60,13 @@ class Footprint:
         for pattern in job.options.writes:
             file_use.use(self.seen, pattern, "w")
         self._named = self._named_files() if is_node and job.clues.paths else {}
+        world.plot_style.arm()
         self._previous = observation.begin(self.seen)
 
     def end(self) -> None:
         observation.end(self.seen, self._previous)
+        if self._previous:
+            self.world.plot_style.arm()
 
     def _named_files(self) -> dict[str, object]:
         """A library that we do not know may open any file that the cell names."""

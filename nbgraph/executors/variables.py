@@ -20,9 +20,9 @@ class Variables:
         self.changed: list[Version] = []
         self.released: list[Version] = []
 
-    def find_changes(self, uses: bool = True) -> None:
+    def find_changes(self, uses: bool = True, drawn_on: Collection[str] = ()) -> None:
         if changeable := [version for version in self.inputs if not version.saved.frozen]:
-            self.changed = changes.find_changed(changeable, self.visible, self.survey, uses)
+            self.changed = changes.find_changed(changeable, self.visible, self.survey, uses, drawn_on)
 
     def lineage(self, code: Code, other_reads: Mapping[str, str], with_files: bool = True) -> str:
         """A digest of how the cell came by its results. A connection is the same whatever its database holds."""
@@ -53,6 +53,8 @@ class Variables:
         **sealing: Any,
     ) -> dict[str, Version]:
         values, targets = dict(bound), self.inputs
+        if any(each.saved.borrows_figures for each in targets):
+            targets = list(dict.fromkeys([*targets, *self._named(changes.owners(targets))]))
         if self.changed:
             reached = changes.reached_by(self.changed, self.visible)
             try:
@@ -60,7 +62,7 @@ class Variables:
             finally:
                 self.released = changes.release(reached)
             near = self._named(changes.owners(self._named(reached)))
-            targets = [each for each in dict.fromkeys([*self.inputs, *near]) if each not in reached]
+            targets = [each for each in dict.fromkeys([*targets, *near]) if each not in reached]
         if only is not None:
             values = {name: value for name, value in values.items() if name in only}
         present = {name: value for name, value in values.items() if value is not MISSING}

@@ -138,6 +138,7 @@ class PlotStyle(Single):
     def __init__(self, patches: Patches) -> None:
         self.default = {}
         self._patches = patches
+        self._is_armed = False
         self._base: dict[str, Any] = {}
         self._last: tuple[dict[str, Any], dict[str, Any]] = {}, {}
         patches.when_imported("matplotlib", self._watch)
@@ -146,8 +147,30 @@ class PlotStyle(Single):
         self._params = matplotlib.rcParams
         self._colours = matplotlib.colors.get_named_colors_mapping()
         self._base = copy.deepcopy(dict(dict.items(matplotlib.rcParamsOrig)) | self._letters())
-        for method in ("__getitem__", "__setitem__"):
-            self._patches.spy(matplotlib.RcParams, method, lambda seen, *_: seen.state.add("matplotlib:"))
+        self._originals = {name: vars(matplotlib.RcParams)[name] for name in ("__getitem__", "__setitem__")}
+        self._patches.on_undo(self._disarm)
+        self.arm()
+
+    def arm(self) -> None:
+        """Report the next use, and then get out of the way: drawing a figure makes thousands."""
+        if self._base and not self._is_armed:
+            self._is_armed = True
+            for name, original in self._originals.items():
+                setattr(type(self._params), name, self._trap(original))
+
+    def _trap(self, original: Any) -> Any:
+        def trap(*args: Any) -> Any:
+            if seen := current():
+                seen.state.add("matplotlib:")
+                self._disarm()
+            return original(*args)
+
+        return hidden(trap)
+
+    def _disarm(self) -> None:
+        self._is_armed = False
+        for name, original in self._originals.items():
+            setattr(type(self._params), name, original)
 
     def _letters(self) -> dict[str, Any]:
         return {letter: self._colours[letter] for letter in "bgrcmyk"}

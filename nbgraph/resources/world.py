@@ -55,6 +55,7 @@ class World:
         self.modules = LocalModules()
         self.module_data = ModuleData(self.modules)
         self.environment = Environment(patches)
+        self.plot_style = PlotStyle(patches)
         self.generators = Generators(patches)
         self._directory = WorkingDirectory()
         path, filters = SearchPath(), WarningFilters()
@@ -79,7 +80,7 @@ class World:
             "pandas": PandasOptions(patches),
             "numpy": NumpyOptions(patches),
             "sklearn": LearningOptions(patches),
-            "matplotlib": PlotStyle(patches),
+            "matplotlib": self.plot_style,
             "module": self.module_data,
         }
         self._known: dict[str, Any] | None = None
@@ -218,6 +219,7 @@ class World:
             for state in self._absorbing:
                 state.after_import()
             self._known = None
+            self.plot_style.arm()  # An import may have sprung it.
 
     def _imported(
         self, name: str, module: ModuleType, seen: Observation, began: int, before: dict[str, Any] | None

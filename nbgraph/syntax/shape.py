@@ -35,8 +35,12 @@ class Shape:
         ]
         for statement in statements:
             if isinstance(statement, ast.Expr):
-                self._note_call(statement.value)
+                self._note_calls(value := statement.value)
+                if isinstance(value, ast.Call) and (root := root_name(value)):
+                    self.bare_calls.append((root, getattr(value.func, "attr", root)))
                 continue
+            if any(keyword.arg == "out" for keyword in getattr(getattr(statement, "value", 0), "keywords", ())):
+                self._note_calls(getattr(statement, "value", None))
             for target in getattr(statement, "targets", None) or [statement.target]:  # type: ignore[attr-defined]
                 for part in getattr(target, "elts", [target]):
                     if not isinstance(part, ast.Name) and (root := root_name(part)):
@@ -60,11 +64,9 @@ class Shape:
                 (outputs if statement.value else inputs)[statement.target.id] = ast.unparse(statement.annotation)
         return inputs, outputs
 
-    def _note_call(self, value: ast.expr) -> None:
-        if isinstance(value, ast.Call) and (root := root_name(value)):
-            self.bare_calls.append((root, getattr(value.func, "attr", root)))
-            for call in (each for each in ast.walk(value) if isinstance(each, ast.Call)):
-                keywords = {keyword.arg: keyword.value for keyword in call.keywords}
-                is_changing = "inplace" in keywords or CHANGES.match(getattr(call.func, "attr", root_name(call) or ""))
-                changed = root_name(call) if is_changing else None, "out" in keywords and root_name(keywords["out"])
-                self.changes.update(name for name in changed if isinstance(name, str))
+    def _note_calls(self, value: ast.expr | None) -> None:
+        for call in (each for each in ast.walk(value) if isinstance(each, ast.Call)) if value else ():
+            keywords = {keyword.arg: keyword.value for keyword in call.keywords}
+            is_changing = "inplace" in keywords or CHANGES.match(getattr(call.func, "attr", ""))
+            changed = root_name(call) if is_changing else None, "out" in keywords and root_name(keywords["out"])
+            self.changes.update(name for name in changed if isinstance(name, str))

@@ -34,9 +34,19 @@ def make_ready(inputs: Collection[Version], blobs: Blobs, survey: Survey) -> lis
     return surprises
 
 
-def find_changed(inputs: Iterable[Version], visible: Visible, survey: Survey, uses: bool = True) -> list[Version]:
-    """What has changed since `make_ready`. With `uses`, that includes whatever is opaque."""
-    verdicts: dict[Version, bool] = {}
+def find_changed(
+    inputs: Iterable[Version], visible: Visible, survey: Survey, uses: bool = True, drawn_on: Collection[str] = ()
+) -> list[Version]:
+    """What has changed since `make_ready`. With `uses`, that includes whatever is opaque.
+
+    `drawn_on` are the names that the cell calls methods of. A figure behind one is not worth looking through.
+    """
+    inputs = list(inputs)
+    named = (each for each in inputs if each.key in drawn_on and (each.figures or each.saved.borrows_figures))
+    verdicts = {owner: True for owner in owners(named) if owner.figures}
+    # What is taken out of a figure can only be linked to an owner that has a name here.
+    nameless = (each for each in owners(inputs) if uses and each.figures and visible(each.key) is not each)
+    verdicts |= dict.fromkeys(nameless, True)
 
     def has_changed(version: Version) -> bool:
         if version not in verdicts:
@@ -47,6 +57,7 @@ def find_changed(inputs: Iterable[Version], visible: Visible, survey: Survey, us
         yield from filter(has_changed, version.owners())
         yield from (other for other in version.neighbours() if not other.saved.opaque and has_changed(other))
 
+    inputs += owners(each for each in inputs if each.saved.borrows_figures)
     return list(reach(filter(has_changed, inputs), around))
 
 

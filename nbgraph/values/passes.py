@@ -87,7 +87,8 @@ class Pass(pickle.Pickler):
         super().__init__(self.sink, 5, buffer_callback=self.sink.take)
 
     def run(self, value: Any) -> str:
-        self.dump(value)
+        with no_collection():
+            self.dump(value)
         return self.sink.hash.hexdigest()
 
     def objects(self) -> dict[int, tuple[int, Any]]:

@@ -33,6 +33,8 @@ class Saved(NamedTuple):
     has_widgets: bool = False
     origin: str = ""
     """For what is opaque, a digest of how it was first made, which is the same in every kernel."""
+    borrows_figures: bool = False
+    """Whether all the figures that it holds parts of belong to its links, and change with them."""
 
     @property
     def blobs(self) -> tuple[str, ...]:

@@ -34,7 +34,7 @@ def seal(
     `lineage` stands for the files that a lazy value will read. A `closed` name may get a stand-in.
     """
     sealed: dict[str, Version] = {}
-    drafts = []
+    unsealed = {}
     for name, value in values.items():
         if type(value) in ATOMS and value == value and (type(value) not in (str, bytes) or len(value) < INLINE // 4):
             sealed[name] = _atom(name, value)
@@ -42,25 +42,43 @@ def seal(
             sealed[name] = Draft(name, reference, Walk(survey)).finish([], lineage, closed=False)
             sealed[name].value = value
         else:
-            drafts.append(Draft(name, value, Walk(survey, limit)))
-    if not drafts:
+            unsealed[name] = value
+    if not unsealed:
         return sealed
     targets = [(version, False) for version in inputs if version.is_live and not version.saved.frozen]
-    in_frames = {root for draft in drafts if draft.walk.detached for root in draft.walk.roots}
-    inside = find_views([a for draft in drafts for a in draft.walk.arrays], [])[0] if len(drafts) > 1 else {}
-    # What is held comes before what holds it, and a base before its views.
-    drafts.sort(
-        key=lambda d: (
-            any(id(a) in inside or (id(a.base) in in_frames and not a.flags.writeable) for a in d.walk.arrays),
-            d.first.sink.size,
-            d.name,
-        )
-    )
+    survey.figures = {figure: each.digest for each, _ in targets for figure in each.figures}
+    drafts = []
+    for name in sorted(unsealed, key=lambda name: (not hasattr(type(unsealed[name]), "savefig"), name)):
+        drafts.append(draft := Draft(name, unsealed[name], Walk(survey, limit)))
+        survey.figures |= dict.fromkeys(draft.walk.figures, draft.fingerprint or "")
+    if len(drafts) > 1:
+        _put_owners_first(drafts)
     for draft in drafts:
         sealed[draft.name] = version = draft.finish(targets, lineage, draft.name in closed)
         if not version.saved.frozen:
             targets.append((version, True))
+    survey.figures = {}
     return sealed
+
+
+def _put_owners_first(drafts: list["Draft"]) -> None:
+    """What is held comes before what holds it, and an array or a frame before its views."""
+    arrays = {id(array): array for draft in drafts for array in draft.walk.arrays}
+    views = find_views(list(arrays.values()), [])[0]
+    in_frames = {root for draft in drafts if draft.walk.detached for root in draft.walk.roots}
+
+    def holds_a_view(draft: Draft) -> bool:
+        own = set(map(id, draft.walk.arrays))
+        is_of_another = (id(views[each][1][0]) not in own for each in own & views.keys())
+        is_of_a_frame = (not each.flags.owndata for each in draft.walk.arrays if draft.walk.roots & in_frames)
+        return any(is_of_another) or (not draft.walk.detached and any(is_of_a_frame))
+
+    def rank(draft: Draft) -> tuple[int, int]:
+        # Those with figures stay in the order in which they took them in.
+        has_figures = draft.walk.figures or draft.walk.borrowed_figures
+        return (2, 0) if has_figures else (holds_a_view(draft), draft.first.sink.size)
+
+    drafts.sort(key=rank)
 
 
 def _atom(name: str, value: Any) -> Version:
@@ -96,11 +114,10 @@ class Draft:
 
     def finish(self, targets: list[tuple[Version, bool]], lineage: Callable[[], str], closed: bool) -> Version:
         walk = self.walk
-        is_small = self.first.sink.written < INLINE
+        walk.modules.update(["matplotlib.figure"] if walk.borrowed_figures else [])
+        is_small = self.first.sink.written < INLINE and not walk.figures
         digest, parts = self._digest(is_small)
-        has_nan = (
-            any(NAN in chunk for chunk in self.first.sink.chunks or ()) and "matplotlib.figure" not in walk.modules
-        )
+        has_nan = any(NAN in chunk for chunk in self.first.sink.chunks or ()) and not walk.figures
         if parts is None and (has_nan or targets or walk.opaque or len(walk.arrays) > 1):
             parts = self._raw_parts()
         sharing = Sharing(walk, parts or {}, targets)
@@ -111,6 +128,7 @@ class Draft:
             table = sharing.table(self.objects if stored is self.first else stored.objects())
         digest = digest or self.fingerprint or ""
         homes = sorted(filter(None, map(walk.survey.is_local, walk.modules)))
+        sharing.description += sorted(walk.survey.figures[figure] for figure in walk.borrowed_figures)
         if sharing.description or walk.lazy or homes:
             digest = digest_of(digest, sharing.description, homes, lineage() if walk.lazy else "")
         memory: dict[str, Any] = {}
@@ -134,14 +152,16 @@ class Draft:
             links=tuple((version.key, is_sibling) for version, is_sibling in sharing.links),
             table=None if walk.opaque else table,
             clues=join([*walk.clues, *self._text_clues()]) if is_small else join(walk.clues),
-            modules=tuple(sorted(home for home in walk.modules if _is_library(home))),
+            modules=tuple(sorted(filter(_is_library, walk.modules))),
             opaque=type(walk.opaque[0]).__name__ if walk.opaque else "",
             outside=walk.outside or (bool(walk.opaque) and any(v.saved.outside for v, _ in sharing.links)),
             has_widgets=bool(walk.widgets),
+            borrows_figures=bool(walk.borrowed_figures and not walk.figures),
         )
         version = Version(self.name, saved, tuple(link for link, _ in sharing.links), self.value)
         version.memory, version.borrowed = memory or None, bool(saved.buffers)
-        version.fingerprint = self.fingerprint
+        version.fingerprint = None if walk.figures and walk.borrowed_figures else self.fingerprint
+        version.figures = frozenset(walk.figures)
         version.note_roots(walk.roots)
         version.is_quick = is_quick(self.first.sink.written, saved.size)
         version.widgets, version.lasting = walk.widgets or None, saved.outside
@@ -175,7 +195,7 @@ class Draft:
         return digest, {ordinal: candidates[identity] for identity, ordinal in canonical.ordinals.items()}
 
     def _holds_a_set(self) -> bool:
-        if self.first.sink.written > LARGEST_SET or "matplotlib.figure" in self.walk.modules:
+        if self.first.sink.written > LARGEST_SET or self.walk.figures:
             return False
         opcodes = (pickle.EMPTY_SET + pickle.MEMOIZE + pickle.MARK, pickle.FROZENSET + pickle.MEMOIZE)
         return any(opcode in chunk for chunk in self.first.sink.chunks or () for opcode in opcodes)

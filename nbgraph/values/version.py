@@ -54,6 +54,7 @@ class Version:
     """Whether it stays live whatever happens to it, since it can be neither restored nor made again."""
     fingerprint: str | None = None
     is_quick = True
+    figures: frozenset[int] = frozenset()
     roots: frozenset[int] = frozenset()
     widgets: list[Any] | None = None
     dependents: "WeakSet[Version] | None" = None
@@ -148,7 +149,7 @@ class Version:
         """Note how the live object stands before code gets it. False if it has changed unseen."""
         if self.saved.frozen:
             return True
-        is_shared = bool(self.links or self.dependents) and isinstance(self.saved.stream, bytes)
+        is_shared = bool(self.links or self.dependents) and isinstance(self.saved.stream, bytes) and not self.figures
         if self.fingerprint is not None and not self.is_quick and (self._present is not None or not is_shared):
             return True
         if self._loaded:
@@ -167,11 +168,13 @@ class Version:
 
     def _look(self, survey: Survey, at_parts: bool) -> tuple[str, set[int] | None]:
         look = Pass(walk := Walk(survey))
+        walk.borrows_all = self.saved.borrows_figures
         try:
             fingerprint = look.run(self.value)
         except Exception as error:
             return type(error).__name__, None
         self.note_roots(walk.roots)
+        self.figures = frozenset(walk.figures)
         return fingerprint, look.objects().keys() & self.ordinals.keys() if at_parts else None
 
     def note_roots(self, roots: set[int]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 def find_views(own: Sequence[Any], others: Sequence[Any]) -> tuple[dict[int, Any], list[Any]]:
     """The reduction of each of `own` that is a view, and the arrays that overlap one without holding it."""
-    if len(own) + len(others) < 2 or all(array.base is None for array in own):
+    if len(own) + len(others) < 2 or all(array.base is None for array in (*own, *others)):
         return {}, []
     from nbgraph.values.libraries import arrays
 

@@ -13,7 +13,7 @@ from nbgraph.values import instances, rebuild
 from nbgraph.values.digests import digest_bytes
 
 Handler = Callable[[Any, "Walk"], Any]
-"""Gives an object's reduction, or `NotImplemented` to pickle it by name."""
+"""Gives an object's reduction; `NotImplemented` to pickle it by name; or None to leave it to `pickle`."""
 
 LIBRARIES = {
     "PIL": "pillow",
@@ -65,6 +65,8 @@ class Survey:
     def __init__(self, namespace: dict[str, Any], is_local: Callable[[str], str] = lambda _: "") -> None:
         self.namespace = namespace
         self.is_local = is_local
+        self.figures: dict[int, str] = {}
+        """The figures that a version has taken in, by identity, each with a digest of how it stood."""
         self.hashes: dict[tuple[int, int], tuple[str, object]] = {}
 
     def digest(self, buffer: memoryview) -> str:
@@ -115,6 +117,11 @@ class Walk:
         """The memory behind its arrays, by the identity of its owner."""
         self.opaque: list[Any] = []
         self.widgets: list[Any] = []
+        self.figures: set[int] = set()
+        self.borrowed_figures: set[int] = set()
+        """Those that it holds parts of and did not go into, since another value has."""
+        self.borrows_all = False
+        self._left_to_pickle: set[type] = set()
         self.outside = False
         self.lazy = False
         self._reduced: dict[int, tuple[Any, Any]] = {}
@@ -123,12 +130,16 @@ class Walk:
 
     def reduce(self, obj: Any) -> Any:
         """Remembered, so that every pass over the value meets the same temporary objects."""
+        if type(obj) in self._left_to_pickle:
+            return NotImplemented
         known = self._reduced.get(id(obj)) or self._as_stored.get(-1 if self.canonical else id(obj))
         if known:
             reduction = known[1]
         else:
             self._varies = False
             reduction = self._reduce(obj)
+            if reduction is None:
+                return NotImplemented
             if reduction is NotImplemented:
                 self.named.add(id(obj))
             elif 3 < len(reduction) < 6 and any(items is not None for items in reduction[3:]):
@@ -143,6 +154,11 @@ class Walk:
         """For handlers whose answer differs between storing and digesting."""
         self._varies = True
         return self.canonical
+
+    def leave_to_pickle(self, obj: Any) -> None:
+        """For a class with many small objects in a figure, none of which needs looking into."""
+        if self.figures and not self.survey.figures and type(obj).__module__.startswith("matplotlib."):
+            self._left_to_pickle.add(type(obj))
 
     def give_up(self, obj: Any, outside: bool = False) -> Any:
         self.opaque.append(obj)

@@ -96,6 +96,8 @@ def _contents(plain: Array, walk: Walk) -> Any:
 def reduce_array(value: Array, walk: Walk) -> Any:
     cls = type(value)
     if cls is np.ndarray:
+        if walk.figures and value.nbytes < 512 and value.base is None:
+            return None
         if value.nbytes:
             walk.arrays.append(value)
         return _contents(value, walk)

@@ -1,8 +1,10 @@
-"""matplotlib: a figure is stored apart from pyplot, and pickling it does not change it."""
+"""matplotlib: a figure has tens of thousands of objects, so only one of the values that hold it goes through it."""
 
+import copyreg
 import sys
 from typing import Any
 
+from nbgraph.values import rebuild
 from nbgraph.values.walk import Walk, handles
 
 
@@ -15,11 +17,33 @@ def set_figure_state(figure: Any, state: tuple[dict[str, Any], type]) -> None:
         pyplot._get_backend_mod()
 
 
-@handles("matplotlib.Figure")
-def reduce_figure(figure: Any, walk: Walk) -> Any:
-    maker, arguments, state, *_ = walk.standard(figure)
+def _is_anothers(artist: Any, walk: Walk) -> bool:
+    figure = artist
+    while (outer := vars(figure).get("_parent_figure") or vars(figure).get("figure")) not in (None, figure):
+        figure = outer
+    if (figure is artist and not hasattr(figure, "savefig")) or id(figure) in walk.figures:
+        return False
+    if walk.borrows_all or id(figure) in walk.survey.figures:
+        walk.borrowed_figures.add(id(figure))
+        return True
+    walk.figures.add(id(figure))
+    return False
+
+
+@handles("matplotlib.Artist")
+def reduce_artist(artist: Any, walk: Walk) -> Any:
+    if _is_anothers(artist, walk):
+        return rebuild.unrestorable, ()  # What is stored has a link in its place.
+    if not hasattr(artist, "savefig"):
+        return walk.leave_to_pickle(artist)
+    maker, arguments, state, *_ = walk.standard(artist)
     state = {name: value for name, value in state.items() if name != "_restore_to_pylab"}
-    return maker, arguments, (state, type(figure.canvas)), None, None, set_figure_state
+    return maker, arguments, (state, type(artist.canvas)), None, None, set_figure_state
+
+
+@handles(*(f"matplotlib.{name}" for name in ("TransformNode", "Path", "FontProperties", "MarkerStyle", "TickHelper")))
+def reduce_piece(piece: Any, walk: Walk) -> Any:
+    return walk.leave_to_pickle(piece) if walk.figures else walk.standard(piece)
 
 
 @handles("matplotlib.FigureCanvasBase")
@@ -29,14 +53,6 @@ def reduce_canvas(canvas: Any, walk: Walk) -> Any:
 
 @handles("matplotlib.CallbackRegistry")
 def reduce_callbacks(registry: Any, walk: Walk) -> Any:
-    maker, arguments, state, *_ = walk.standard(registry)
-    # Its own `__getstate__` takes a new number each time.
-    return maker, arguments, {**state, "_cid_gen": 1_000_000 + max(registry._pickled_cids, default=0)}
-
-
-@handles("matplotlib.TransformNode")
-def reduce_transform(transform: Any, walk: Walk) -> Any:
-    maker, arguments, state, *_ = walk.standard(transform)
-    # Parents are keyed by their address, and come and go as garbage is collected.
-    parents = [parent for parent in state["_parents"].values() if parent is not None]
-    return maker, arguments, {**state, "_parents": dict(enumerate(parents))}
+    state = registry.__getstate__()
+    state["_cid_gen"] = 1_000_000 + max(registry._pickled_cids, default=0)  # It takes a new number each time.
+    return copyreg.__newobj__, (type(registry),), state  # type: ignore[attr-defined]
