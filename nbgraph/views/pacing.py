@@ -1,5 +1,6 @@
 """When, and on which thread, a view may do its work."""
 
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -21,15 +22,14 @@ def on_main_thread(action: Callable[[], object]) -> None:
 
 
 def _interruptibly(action: Callable[[], object]) -> None:
-    # ipykernel ignores interrupts except between these two calls, which it makes around each message.
-    kernel = current_kernel()
-    kernel.pre_handler_hook()
+    # ipykernel ignores interrupts except while it is handling a message.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         action()
     except KeyboardInterrupt:
         pass
     finally:
-        kernel.post_handler_hook()
+        signal.signal(signal.SIGINT, previous)
 
 
 class Paced:

@@ -16,8 +16,6 @@ import pytest
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SETTINGS = {
     "apputils-extension/notification": '{"fetchNews": "false", "checkForUpdates": false}',
-    # Every cell stays in the page, so that tests can address cells by their place.
-    "notebook-extension/tracker": '{"windowingMode": "none"}',
 }
 
 
@@ -33,7 +31,7 @@ def server(tmp_path_factory):
         file.parent.mkdir(parents=True)
         file.write_text(text)
     # An editable install copies the extension once, so the tests serve the checkout's own.
-    shutil.copytree(Path(__file__).parents[2] / "js/lab", home / "extensions/nbgraph")
+    shutil.copytree(Path(__file__).parents[2] / "js/lab", home / "first/labextensions/nbgraph")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -42,10 +40,9 @@ def server(tmp_path_factory):
     folders |= {"IPYTHONDIR": str(home / "ipython"), "NBGRAPH_HOME": str(home / "nbgraph")}
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--expose-app-in-browser"]
     command += ["--ip=127.0.0.1", f"--port={port}", f"--ServerApp.root_dir={root}"]
-    command += [f"--LabApp.extra_labextensions_path={home / 'extensions'}", "--LabApp.extension_manager=readonly"]
-    command += [f"--JupyterNotebookApp.extra_labextensions_path={home / 'extensions'}"]
+    command += ["--LabApp.extension_manager=readonly"]
     with (home / "server.log").open("w") as log:
-        environment = os.environ | folders | {"JUPYTER_TOKEN": token}
+        environment = os.environ | folders | {"JUPYTER_TOKEN": token, "JUPYTER_PATH": str(home / "first")}
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
     try:
         url = f"http://127.0.0.1:{port}"

@@ -281,6 +281,22 @@ def test_a_subgraph_opens_while_comms_travel_on_subshells(lab):
     expect(lab.card("outer")).to_be_visible()
 
 
+def test_a_thousand_nodes_draw(lab):
+    setup = f"import sys\nsys.path.append({str(Path(__file__).parents[1])!r})\nfrom views.pictures import *"
+    lab.open(setup + "\nfrom nbgraph.views.widget import GraphWidget", "GraphWidget(Holder(generated(1000, 30)))")
+    lab.run(0)
+    lab.activate(1)
+    milliseconds = lab.page.evaluate("""async () => {
+        const began = performance.now();
+        void jupyterapp.commands.execute("notebook:run-cell");
+        while (!document.querySelector(".nbg .card")) await new Promise(requestAnimationFrame);
+        await new Promise(requestAnimationFrame);
+        return performance.now() - began;
+    }""")
+    print(f"1,000 nodes drawn in {milliseconds:.0f} ms")
+    expect(lab.page.locator(".nbg .card")).to_have_count(1000)
+
+
 def test_notebook_7(lab):
     lab.write(LOAD, "%%node a\nx = 1", "%%node b\nprint('x is', x)", "%graph")
     lab.visit("notebooks")

@@ -53,7 +53,9 @@ def test_a_view_of_30_nodes_saves_under_100_kb(view):
     widget = view(Holder(generated(30)))
     data, _ = widget._repr_mimebundle_()
     assert {"image/svg+xml", "text/plain", "application/vnd.jupyter.widget-view+json"} <= set(data)
-    assert len(json.dumps([widget._still(), widget.get_state()], indent=1, ensure_ascii=False).encode()) < 100_000
+    saved = len(json.dumps([widget._still(), widget.get_state()], indent=1, ensure_ascii=False).encode())
+    print(f"{view.__name__} saves {saved:,} bytes")
+    assert saved < 100_000
 
 
 def test_names_stay_text(tmp_path):
