@@ -14,6 +14,7 @@ from jupyter_client.manager import KernelManager
 
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 PATIENCE = 120
+SITE = Path(__file__).parent / "site"
 
 
 @dataclass
@@ -60,17 +61,12 @@ class Notebook:
         self.manager = KernelManager()
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         self.manager._kernel_spec = KernelSpec(argv=argv, language="python")
-        own = {"NBGRAPH_HOME": str(self.home), "JPY_SESSION_NAME": str(self.path)}
-        self.manager.start_kernel(cwd=self.folder, env=os.environ | own | self._env)
+        own = {"NBGRAPH_HOME": str(self.home), "JPY_SESSION_NAME": str(self.path), "TICKS": str(self._ledger)}
+        search = os.pathsep.join(filter(None, [str(SITE), self._env.get("PYTHONPATH")]))
+        self.manager.start_kernel(cwd=self.folder, env=os.environ | own | self._env | {"PYTHONPATH": search})
         self.client = self.manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(PATIENCE)
-        # The file is opened before nbgraph loads, so that no node is seen to write to it.
-        self.execute(
-            "import builtins as _1, os as _2\n"
-            f"_1.tick = (lambda write, fd: lambda name: write(fd, name.encode() + b' ') and None)"
-            f"(_2.write, _2.open({str(self._ledger)!r}, _2.O_WRONLY | _2.O_APPEND))"
-        )
         if self._extension:
             assert not self.execute("%load_ext nbgraph", "load-extension").error
 

@@ -198,6 +198,7 @@ class Attempt:
         footprint.take_unseen(site.namespace.values, bool(outputs) or computed)
         footprint.take_libraries(versions.values(), bool(outputs))
         self._judge_opaque(versions)
+        variables.assume_hidden_code(versions, job.code)
         if job.options.keep is not None:
             variables.read_by_origin(versions, only_outside=True)
         outputs = self._judge_widgets(outputs) if "ipywidgets" in sys.modules else outputs
@@ -220,6 +221,7 @@ class Attempt:
             seen.volatile,
             seen.harm,
             footprint.once,
+            warned=any("Warning" in output.get("text", "") for output in outputs) or bool(job.code.magics),
         )
         return Outcome(reads, outputs, Result(trace, versions, outputs), inner=seen.inner)
 

@@ -24,9 +24,10 @@ class Transcript:
     def add(self, output: Output) -> None:
         kind = output["output_type"]
         if kind == "update_display_data":
-            for index, earlier in enumerate(self._outputs):
-                if earlier.get("transient") == output["transient"]:
-                    self._outputs[index] = {**output, "output_type": "display_data"}
+            same = [index for index, each in enumerate(self._outputs) if each.get("transient") == output["transient"]]
+            for index in same:
+                self._outputs[index] = {**output, "output_type": self._outputs[index]["output_type"]}
+            self._outputs += [] if same else [output]  # It is for a display under another cell.
             return
         if self._clears_next or (kind == "clear_output" and not output["wait"]):
             self._outputs = []

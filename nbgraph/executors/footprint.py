@@ -11,6 +11,7 @@ from nbgraph.executors.unseen import IPYTHON, find_unseen
 from nbgraph.resources import file_use, files, observation
 from nbgraph.resources.observation import Observation
 from nbgraph.resources.options import has_open_figures
+from nbgraph.resources.process import WarningFilters
 from nbgraph.resources.world import ALWAYS_READ, World
 from nbgraph.values.digests import ABSENT, digest_of
 from nbgraph.values.saved import Saved
@@ -199,6 +200,7 @@ class Footprint:
             return Version(key, Saved(self.world.environment.digest(value)), (), value)
         sealed = seal({key: value}, (), self.survey)[key]
         digest = ABSENT if value is None and key.startswith("random:") else sealed.digest
+        digest = WarningFilters.digest(value) if key == "warnings:" else digest
         version = Version(key, sealed.saved._replace(digest=digest, frozen=True), (), value)
         version.memory = sealed.memory
         return version

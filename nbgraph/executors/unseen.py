@@ -11,7 +11,7 @@ from nbgraph.syntax.code import Code
 from nbgraph.values.walk import constant_name
 
 CONFIGURES = re.compile(
-    r"set(?!diff|xor)|capture[A-Z]|\w+_limit$|add[A-Z]|register|enable|disable|basicConfig|(dict|file)Config|config|init(_|$)|use(_|$)|pandas$"
+    r"set(?!diff|xor)|capture[A-Z]|\w+_limit$|add[_A-Z]|register|enable|disable|basicConfig|(dict|file)Config|config|init(_|$)|use(_|$)|pandas$"
     r"|output_notebook|extension$|install|patch|apply$"
 )
 STATE_OF = {
@@ -53,10 +53,8 @@ def find_unseen(
 
     for root, called in shape.bare_calls:
         if (package := _package_of(namespace.get(root))) and package not in FULLY_SEEN:
-            if CONFIGURES.match(called):
-                found.configured.update(() if is_explained(package) else [package])
-            elif not (did_something or touched):
-                found.once = f"calls {package} for an effect that cannot be seen"
+            if not is_explained(package) and (CONFIGURES.match(called) or not (did_something or touched)):
+                found.configured.add(package)
     for root, called in shape.decorators:
         if CONFIGURES.match(called) and (package := _package_of(namespace.get(root))):
             found.configured.add(package)

@@ -31,6 +31,13 @@ class Variables:
             code.digest, inputs, sorted(each for each in other_reads.items() if with_files or each[0][:4] == "env:")
         )
 
+    def assume_hidden_code(self, versions: dict[str, Version], code: Code) -> None:
+        """What cannot be looked into may hold any function that the cell had in hand, and so use its globals."""
+        for version in (each for each in versions.values() if each.hides_code):
+            clues = version.saved.clues
+            reads = clues.reads.union(code.indirect_reads, *(each.saved.clues.reads for each in self.inputs))
+            version.saved = version.saved._replace(clues=clues._replace(reads=reads) if reads else clues)
+
     def read_by_origin(self, versions: dict[str, Version], only_outside: bool) -> None:
         """Depend on how each opaque input was made, and not on who has used it since."""
         for version in self.inputs:

@@ -61,6 +61,8 @@ class CellScreen(Screen):
         if cell is self._own and not self._is_shown:
             self._has_emitted = True
             return slots.add(output) if (slots := self._own_slots(cell)) else send(self._shell, output)
+        if output["output_type"] == "update_display_data":
+            send(self._shell, output)
         if cell not in self._live:
             self._live[cell] = Transcript(), self._began
             if not self._has_place(cell):
@@ -71,7 +73,7 @@ class CellScreen(Screen):
         transcript.add(output)
         if time.monotonic() - shown > PAUSE:
             self._live[cell] = transcript, time.monotonic()
-            self._replace(cell, [*map(outputs.native, transcript.outputs())])
+            self._replace(cell, outputs.native(transcript.outputs()))
         return None
 
     def end(self, cell: Cell) -> None:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from nbgraph.values.digests import digest_of
+
 
 class Single:
     """A resource with one value, under the empty name."""
@@ -100,6 +102,16 @@ class WarningFilters(SharedList):
 
     def items(self) -> list[Any]:
         return warnings.filters  # type: ignore[return-value]
+
+    @staticmethod
+    def digest(value: Any) -> str:
+        """A word for each filter, so that two sets can be compared."""
+        return " ".join(f"{each[0]}-{digest_of(each, end)[:16]}" for end, added in enumerate(value) for each in added)
+
+    @staticmethod
+    def only_silences_more(was: str, now: str) -> bool:
+        kept = [word for word in now.split() if word in was or not word.startswith("ignore")]
+        return kept == was.split() and "error" not in was
 
     def put(self, name: str, value: Any) -> None:
         super().put(name, value)

@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from nbgraph.resources.process import WarningFilters
 from nbgraph.runtime.view import View
 from nbgraph.store.trace import Trace
 from nbgraph.values.digests import ABSENT
@@ -33,7 +34,14 @@ def changes_since(trace: Trace, view: View) -> list[Change]:
                 changes.append(Change(MADE + key, saved.digest, now))
     if keep is not None and time.time() - trace.made > keep:
         changes.append(Change(EXPIRED))
-    return changes
+    return changes and [change for change in changes if not _silences_nothing(change, trace)]
+
+
+def _silences_nothing(change: Change, trace: Trace) -> bool:
+    """Ignoring more warnings makes no difference to a node that showed none."""
+    if change.key != "warnings:" or "setup:warnings" in trace.reads or change.key in trace.writes:
+        return False
+    return not trace.warned and WarningFilters.only_silences_more(change.was, change.now)
 
 
 def _is_own_doing(key: str, trace: Trace, view: View) -> bool:

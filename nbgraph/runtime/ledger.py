@@ -34,7 +34,8 @@ class Ledger:
         """The names of cells that listeners have yet to hear of."""
         self.state_keys: set[str] = set()
         self.always_read: frozenset[str] = frozenset()
-        self.made_files: set[str] = set()
+        self.made_files: dict[str, set[str]] = {}
+        """For each file that nodes have written, all the digests that they gave it."""
         self.watched: dict[str, str] = {}
         """Each checked resource that some cell depends on, with its digest when last polled."""
         self.timed: set[Cell] = set()
@@ -76,7 +77,7 @@ class Ledger:
         self.graph.reorder(order)
         self._unrun = sorted((cell for cell in self._unrun if cell.state != "removed"), key=position)
         self.namespace.dirty.update(self.graph.writers)
-        self.watched.update(dict.fromkeys(self.made_files & self.watched.keys(), UNKNOWN))
+        self.watched.update(dict.fromkeys(self.made_files.keys() & self.watched.keys(), UNKNOWN))
 
     def set_state(self, cell: Cell, state: str, reason: str = "", cause: Cell | None = None) -> None:
         cell.state, cell.reason, cell.cause = state, reason, cause
@@ -107,7 +108,7 @@ class Ledger:
 
     def _doubt_last_writers(self, keys: Iterable[str]) -> None:
         """These files are no longer written where they were, and may hold what was written there."""
-        for key in self.made_files.intersection(keys):
+        for key in self.made_files.keys() & keys:
             for writer in self.graph.writers.get(key, ())[-1:]:
                 self.doubt(writer)
 
@@ -148,7 +149,7 @@ class Ledger:
 
     def _note_resource(self, key: str, version: Version) -> None:
         if key.startswith("file:"):
-            self.made_files.add(key)
+            self.made_files.setdefault(key, set()).add(version.digest)
             self._expect(key, version.digest)
             return
         self.state_keys.add(key)

@@ -13,7 +13,11 @@ from nbgraph.store.journal import Attempt, Summary
 from nbgraph.values.version import Version
 
 logger = logging.getLogger("nbgraph")
-logger.addHandler(logging.NullHandler())
+
+
+def _is_wanted() -> bool:
+    """Only once the user has turned to this logger: `basicConfig` alone must not fill their cells with our lines."""
+    return bool(logger.level or logger.handlers)
 
 
 def summaries(versions: Mapping[str, Version | None]) -> list[Summary]:
@@ -25,7 +29,8 @@ def summaries(versions: Mapping[str, Version | None]) -> list[Summary]:
 
 
 def started(step: Step) -> None:
-    logger.debug("%s: attempt %d started on %s", step.name, step.attempts, step.place)
+    if _is_wanted():
+        logger.debug("%s: attempt %d started on %s", step.name, step.attempts, step.place)
 
 
 def ended(tasks: Tasks, step: Step, outcome: Literal["computed", "cached", "failed", "cancelled"]) -> None:
@@ -35,7 +40,7 @@ def ended(tasks: Tasks, step: Step, outcome: Literal["computed", "cached", "fail
     saved = result.trace.seconds if result and outcome == "cached" else 0
     tasks.timeline.append(Span(step.name, step.cell.name, step.started, end, outcome, step.place, saved))
     if outcome == "cached":
-        return logger.debug("%s: restored from the cache", step.name)
+        return logger.info("%s: restored from the cache", step.name) if _is_wanted() else None
     # The class only: a message often quotes the data.
     error = type(step.error).__name__ if step.error and outcome == "failed" else ""
     inputs, outputs = (
@@ -55,7 +60,7 @@ def ended(tasks: Tasks, step: Step, outcome: Literal["computed", "cached", "fail
         outputs,
     )
     tasks.session.journal.log(attempt)
-    if logger.isEnabledFor(logging.INFO):
+    if _is_wanted():
         message = "%s: attempt %d %s on %s in %.3f s%s"
         details = step.name, step.attempts, outcome, step.place, end - step.started, error and f" ({error})"
         logger.info(message, *details, extra={"attempt": attempt})

@@ -188,7 +188,7 @@ class Notebook:
 
     def _is_scratch(self, cell: Cell, text: str, code: Code) -> bool:
         """Whether a cell whose place is only a guess is being used for something new, as at the end."""
-        if self._reads_from_below(cell, code):
+        if self._reads_from_below(cell, code) and cell.writes.isdisjoint(code.surely_binds - code.clues.reads):
             return True
         if not (code.shape.only_looks and code.tree.body):
             return False

@@ -66,13 +66,9 @@ def hold_reason(cell: Cell, plan: Plan, session: Session, is_remake: bool = Fals
         return ""
     if cell.harm:
         return f"held: it {cell.harm}. {how}"
-    for key in cell.writes:
-        if key.startswith("file:") and (now := session.world.digest(key)):
-            made = (writer.versions.get(key) for writer in session.graph.writers[key])
-            if all(version is None or version.digest != now for version in made) and key in cell.versions:
-                return (
-                    f"held: it would overwrite {files.shown(key[5:])}, which has been changed by something else. {how}"
-                )
+    for key in session.ledger.made_files.keys() & cell.versions.keys():
+        if (now := session.world.digest(key)) and now not in session.ledger.made_files[key]:
+            return f"held: it would overwrite {files.shown(key[5:])}, which something else has changed. {how}"
     return ""
 
 

@@ -26,6 +26,7 @@ class Trace(NamedTuple):
     once: str = ""
     """Why it has to run in each kernel, if it does."""
     note: str = ""
+    warned: bool = True
 
     @property
     def blobs(self) -> set[str]:
@@ -50,8 +51,11 @@ def decode(record: bytes) -> Trace | None:
     """None if it is damaged."""
     if not isinstance(record, bytes) or digest_bytes(record[32:]).encode() != record[:32]:
         return None
-    reads, writes, *rest = pickle.loads(record[32:])
-    for key, fields in writes.items():
-        clues = NO_CLUES if fields[_CLUES] is None else Clues(*fields[_CLUES])
-        writes[key] = Saved._make((*fields[:_CLUES], clues, *fields[_CLUES + 1 :]))
-    return Trace(reads, writes, *rest)
+    try:
+        reads, writes, *rest = pickle.loads(record[32:])
+        for key, fields in writes.items():
+            clues = NO_CLUES if fields[_CLUES] is None else Clues(*fields[_CLUES])
+            writes[key] = Saved(*(*fields[:_CLUES], clues, *fields[_CLUES + 1 :]))
+        return Trace(reads, writes, *rest)
+    except TypeError:
+        return None  # It has fields of a later release.

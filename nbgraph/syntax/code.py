@@ -34,6 +34,7 @@ class Code:
         flow = Flow(lambda text: ast.parse(transform(text)))
         flow.each(self.tree.body)
         self.clues = flow.clues
+        self.indirect_reads = flow.indirect_reads
         self.reads = tuple(flow.reads)
         self.binds = tuple(flow.binds)
         self.surely_binds = flow.bound

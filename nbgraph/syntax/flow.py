@@ -40,6 +40,11 @@ class Flow:
         own = Clues(frozenset(self.reads), mentions=frozenset(self.mentions), imports=frozenset(self.imports))
         return join([own, *self._found])._replace(reads=own.reads) if self._found else own
 
+    @property
+    def indirect_reads(self) -> frozenset[str]:
+        """The globals of the functions that it hands on or calls."""
+        return join(self._found).reads
+
     def visit(self, node: ast.AST | None) -> None:
         if handler := HANDLERS.get(type(node)):
             handler(self, node)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from nbgraph.graph.graph import reach
 from nbgraph.values.digests import digest_of
+from nbgraph.values.seal import seal
 from nbgraph.values.version import Blobs, Version, with_dependents
 from nbgraph.values.walk import Survey
 
@@ -30,7 +31,8 @@ def make_ready(inputs: Collection[Version], blobs: Blobs, survey: Survey) -> lis
     changeable = owners(version for version in inputs if not version.saved.frozen)
     surprises = [version for version in changeable if not version.watch(survey)]
     for version in surprises:
-        version.take_as_it_is()
+        version.become(seal({version.key: version.value}, version.links, survey)[version.key])
+        version.watch(survey)
     return surprises
 
 

@@ -54,7 +54,13 @@ def seal(
     if len(drafts) > 1:
         _put_owners_first(drafts)
     for draft in drafts:
-        sealed[draft.name] = version = draft.finish(targets, lineage, draft.name in closed)
+        try:
+            version = draft.finish(targets, lineage, draft.name in closed)
+        except Exception:
+            # A second look at the object went wrong where the first did not, so it can only be recomputed.
+            draft.give_up()
+            version = draft.finish(targets, lineage, draft.name in closed)
+        sealed[draft.name] = version
         if not version.saved.frozen:
             targets.append((version, True))
     survey.figures = {}
@@ -100,9 +106,13 @@ class Draft:
         except TooBig:
             raise
         except Exception:
-            self.fingerprint = None
-            walk.give_up(value)
+            self.give_up()
         self._objects: dict[int, tuple[int, Any]] | None = None
+
+    def give_up(self) -> None:
+        self.fingerprint = None
+        self.walk.give_up(self.value)
+        self.walk.arrays, self.walk.detached = [], []
 
     @property
     def objects(self) -> dict[int, tuple[int, Any]]:
@@ -141,6 +151,7 @@ class Draft:
         if isinstance(stream, bytes) and len(stream) >= INLINE:
             blob = digest_bytes(stream)
             memory[blob], stream = stream, blob
+        walk.clues += [link.saved.clues for link, _ in sharing.links if walk.borrowed_figures]
         saved = Saved(
             token() if walk.opaque else digest,
             stream,
@@ -160,8 +171,10 @@ class Draft:
         )
         version = Version(self.name, saved, tuple(link for link, _ in sharing.links), self.value)
         version.memory, version.borrowed = memory or None, bool(saved.buffers)
-        version.fingerprint = None if walk.figures and walk.borrowed_figures else self.fingerprint
-        version.figures = frozenset(walk.figures)
+        version.fingerprint = (
+            None if walk.differs_from_watch or (walk.figures and walk.borrowed_figures) else self.fingerprint
+        )
+        version.figures, version.hides_code = frozenset(walk.figures), walk.hides_code or bool(walk.opaque)
         version.note_roots(walk.roots)
         version.is_quick = is_quick(self.first.sink.written, saved.size)
         version.widgets, version.lasting = walk.widgets or None, saved.outside

@@ -32,7 +32,7 @@ class Sharing:
         if walk.arrays or walk.detached:
             self._find_views()
         if walk.opaque or walk.widgets:
-            self._claim(_held_by([*walk.opaque, *walk.widgets]))
+            self._claim(_held_by([*walk.opaque, *walk.widgets]) | set(map(id, walk.held)))
 
     def _find_views(self) -> None:
         walk, ndarray = self.walk, sys.modules["numpy"].ndarray

@@ -18,7 +18,7 @@ from weakref import WeakSet
 
 from nbgraph.graph.graph import reach
 from nbgraph.values import rebuild
-from nbgraph.values.digests import ABSENT, token
+from nbgraph.values.digests import ABSENT
 from nbgraph.values.passes import Pass, can_change, no_collection
 from nbgraph.values.saved import INLINE, Piece, Saved
 from nbgraph.values.walk import Survey, Walk, place_of
@@ -57,6 +57,8 @@ class Version:
     figures: frozenset[int] = frozenset()
     roots: frozenset[int] = frozenset()
     widgets: list[Any] | None = None
+    hides_code = False
+    """Whether it may hold notebook functions that no walk can find."""
     dependents: "WeakSet[Version] | None" = None
     _find_parts: Callable[[], dict[int, Any]] | None = None
     _parts: dict[int, Any] | None = None
@@ -168,7 +170,7 @@ class Version:
 
     def _look(self, survey: Survey, at_parts: bool) -> tuple[str, set[int] | None]:
         look = Pass(walk := Walk(survey))
-        walk.borrows_all = self.saved.borrows_figures
+        walk.borrows_all, walk.is_watch = self.saved.borrows_figures, True
         try:
             fingerprint = look.run(self.value)
         except Exception as error:
@@ -188,10 +190,18 @@ class Version:
         with _registry_lock:
             return [other for other in _with_roots if other.is_live and not self.roots.isdisjoint(other.roots)]
 
-    def take_as_it_is(self) -> None:
-        """It was changed by something other than a cell that read it, so its digest and stored form are void."""
-        self.digest, self.lasting = token(), True
-        self.saved, self.memory = self.saved._replace(digest=self.digest, stream=None), None
+    def become(self, found: "Version") -> None:
+        """Take the place of a version that was sealed from the same live object."""
+        found.pin()
+        kept = {"writer": self.writer, "dependents": self.dependents}
+        if found.digest != self.digest:
+            for dependent in self.dependents or ():
+                dependent.saved = dependent.saved._replace(stream=None)  # Its parts are numbered otherwise now.
+        for link in found.links:
+            assert link.dependents is not None
+            link.dependents.add(self)
+        self.__dict__ = found.__dict__ | kept
+        self.lasting |= self.saved.stream is None and not getattr(self.writer, "is_node", True)
 
     def pin(self) -> None:
         """Take a copy of what was borrowed, before something can change it."""

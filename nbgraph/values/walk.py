@@ -27,6 +27,9 @@ LIBRARIES = {
     "pandas": "frames",
     "polars": "lazy",
     "pyarrow": "lazy",
+    "scipy": "models",
+    "sklearn": "models",
+    "statsmodels": "models",
     "sqlite3": "databases",
     "torch": "tensors",
     "tqdm": "progress",
@@ -121,6 +124,12 @@ class Walk:
         self.borrowed_figures: set[int] = set()
         """Those that it holds parts of and did not go into, since another value has."""
         self.borrows_all = False
+        self.is_watch = False
+        """Set when the walk only looks for a change, and nothing is stored."""
+        self.differs_from_watch = False
+        self.held: list[Any] = []
+        """What its opaque parts hold where the garbage collector cannot see."""
+        self.hides_code = False
         self._left_to_pickle: set[type] = set()
         self.outside = False
         self.lazy = False
@@ -155,6 +164,11 @@ class Walk:
         self._varies = True
         return self.canonical
 
+    def watching(self) -> bool:
+        """For handlers that store something whose changes do not count."""
+        self.differs_from_watch = True
+        return self.is_watch
+
     def leave_to_pickle(self, obj: Any) -> None:
         """For a class with many small objects in a figure, none of which needs looking into."""
         if self.figures and not self.survey.figures and type(obj).__module__.startswith("matplotlib."):
@@ -177,7 +191,7 @@ class Walk:
 
     def _reduce(self, obj: Any) -> Any:
         cls: Any = type(obj)
-        home = cls.__module__
+        home = str(cls.__module__)
         self.modules.add(home)
         if cls is ModuleGlobal:
             self.modules.add(obj.home)
@@ -204,7 +218,7 @@ class Walk:
 
 def constant_name(obj: Any, home: str | None = None) -> str | None:
     """The name of an object that its library keeps as a global: a copy would be another thing."""
-    home = home or type(obj).__module__
+    home = home or str(type(obj).__module__)
     if home in ("builtins", "__main__") or (module := sys.modules.get(home)) is None:
         return None
     scope = vars(module)

@@ -18,6 +18,7 @@ def node_line(cell: Cell, is_own: bool) -> str:
         said = f"cached · saved {duration(cell.result.trace.seconds)}"
     else:
         trace = cell.result.trace
+        note = note or (f"not cached · {trace.once}" if "restart" in trace.once else "")
         volatile = f"not cached · {trace.volatile}" if cell.is_volatile and trace.volatile else ""
         said = " · ".join(
             filter(None, ["" if is_own else f"updated in {duration(trace.seconds)}", volatile, trace.note])

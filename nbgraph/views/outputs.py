@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from nbgraph.executors.body import users_traceback
@@ -31,15 +32,19 @@ def of_cell(cell: Cell, shell: Any) -> list[Output]:
     if cell.error and cell.state not in ("stale", "blocked", "waiting"):
         name, stack = type(cell.error).__name__, traceback_of(cell.error, shell)
         error = {"output_type": "error", "ename": name, "evalue": str(cell.error), "traceback": stack}
-        return [*map(native, cell.shown_on_error or ()), error]
+        return [*native(cell.shown_on_error or ()), error]
     if not cell.is_node:
-        return [*map(native, cell.shown_on_error or ())]
-    return [*map(native, cell.result.outputs)] if cell.result and cell.state == "fresh" else []
+        return native(cell.shown_on_error or ())
+    return native(cell.result.outputs) if cell.result and cell.state == "fresh" else []
 
 
-def native(output: Output) -> Output:
-    output = {key: value for key, value in output.items() if key != "transient"}
-    return output | {"execution_count": None} if output["output_type"] == "execute_result" else output
+def native(outputs: Iterable[Output]) -> list[Output]:
+    return [
+        {key: value for key, value in output.items() if key != "transient"}
+        | ({"execution_count": None} if output["output_type"] == "execute_result" else {})
+        for output in outputs
+        if output["output_type"] != "update_display_data"
+    ]
 
 
 def as_display(output: Output) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nbgraph.values import rebuild
+from nbgraph.values.saved import INLINE
 from nbgraph.values.version import BlobMap
 from nbgraph.values.walk import TooBig, Walk, handles
 
@@ -27,6 +28,7 @@ def array(data: Any, dtype: np.dtype[Any], shape: tuple[int, ...], order: Any, w
         made: Array = np.fromiter(data, object, len(data)).reshape(shape, order=order)
     else:
         made = np.ndarray(shape, dtype, data, order=order)
+        made = made.copy(order) if made.nbytes < INLINE else made  # So that it owns its memory, as most do.
     made.flags.writeable = writeable
     return made
 

@@ -1,5 +1,6 @@
 """pandas: frames are stored by column and digested without their block layout."""
 
+from pickle import PickleBuffer
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,7 @@ def _apart(value: Any) -> Any:
     if kind in (tuple, list):
         return kind(map(_apart, value))
     if kind is dict:
-        return {key: {} if key == "_cache" else _apart(item) for key, item in value.items()}
+        return {key: _apart(item) for key, item in value.items() if key != "_cache"}
     return Apart(value) if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray) else value
 
 
@@ -121,16 +122,34 @@ def new(cls: Any, *arguments: Any) -> Any:
 @handles("pandas.ExtensionArray", "pandas.ExtensionDtype")
 def _reduce_extension(value: Any, walk: Walk) -> Any:
     chunks = getattr(value, "_pa_array", None)
-    if chunks is not None and len(chunks) < 2000 and pd.api.types.is_string_dtype(value.dtype):
-        if walk.digesting():
-            return list, ((value.dtype, chunks.to_pylist()),)
-    elif chunks is not None and chunks.num_chunks == 1 and chunks.get_total_buffer_size() < 1.1 * chunks.nbytes:
+    if chunks is not None and str(chunks.type) in ("string", "large_string") and walk.digesting():
+        return list, ((value.dtype, *_canonical_text(chunks)),)
+    if chunks is not None and chunks.num_chunks == 1 and chunks.get_total_buffer_size() < 1.1 * chunks.nbytes:
         # pandas would copy the column, to cut off what a slice hides.
-        return new, (type(value),), {**vars(value), "_pa_array": chunks.chunk(0), "_cache": {}}
+        return new, (type(value),), _uncached(vars(value)) | {"_pa_array": chunks.chunk(0)}
     reduction = walk.standard(value)
-    if len(reduction) > 2 and isinstance(reduction[2], dict) and "_cache" in reduction[2]:
-        return (*reduction[:2], {**reduction[2], "_cache": {}}, *reduction[3:])
+    if len(reduction) > 2 and isinstance(reduction[2], dict):
+        return (*reduction[:2], _uncached(reduction[2]), *reduction[3:])
     return reduction
+
+
+def _uncached(state: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in state.items() if name != "_cache"}
+
+
+def _canonical_text(chunks: Any) -> list[Any]:
+    """Arrow has many layouts for the same strings: in chunks, padded, sliced, with anything behind a null."""
+    text = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    if not len(text):
+        return []
+    nulls = [np.packbits(text.is_null().to_numpy(zero_copy_only=False))] if text.null_count else []
+    text = text.fill_null("") if nulls else text
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, "i8" if str(text.type) == "large_string" else "i4")[text.offset :][: len(text) + 1]
+    letters = np.frombuffer(data or b"", "u1")[ends[0] : ends[-1]]
+    pieces: list[Any] = [*nulls, ends - ends[0] if ends[0] else ends, letters]
+    # Read-only, as some are already: a pickle tells the two kinds apart.
+    return [PickleBuffer(memoryview(piece).toreadonly()) for piece in pieces]
 
 
 @handles("pandas.DataFrame", "pandas.Series")
@@ -162,4 +181,4 @@ def _splits(values: Any, digesting: bool, copies_on_write: bool) -> bool:
 @handles("pandas.BaseGroupBy", "pandas.BaseGrouper", "pandas.Grouping")
 def reduce_grouping(grouping: Any, walk: Walk) -> Any:
     """Without what reading it has cached."""
-    return new, (type(grouping),), {k: v for k, v in vars(grouping).items() if k != "_cache"}
+    return new, (type(grouping),), _uncached(vars(grouping))

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from nbgraph.graph.graph import reach
 from nbgraph.values import rebuild
 from nbgraph.values.walk import Walk, handles
 
@@ -18,6 +19,8 @@ def tensor(array: Any, dtype: Any, is_parameter: bool, requires_grad: bool) -> A
 def reduce_tensor(value: Any, walk: Walk) -> Any:
     torch = sys.modules["torch"]
     if value.grad_fn is not None and not _is_freed(value.grad_fn):
+        graph = reach([value.grad_fn], lambda step: (each for each, _ in step.next_functions if each is not None))
+        walk.held += [step.variable for step in graph if hasattr(step, "variable")]
         return walk.give_up(value)
     plain = value.detach()
     is_dense = value.device.type == "cpu" and value.layout == torch.strided and not value.is_quantized
