@@ -63,7 +63,7 @@ def from_windows():
     [
         *((".ipynb", make) for make in (as_version_3, without_ids, with_one_id_twice, untidy, from_windows)),
         (".py", lambda: SCRIPT),
-        (".py", lambda: SCRIPT.replace("\n", "\r\n")),
+        (".PY", lambda: SCRIPT.replace("\n", "\r\n")),
     ],
 )
 def test_saved_forms_give_the_same_result(folder, suffix, text):
@@ -75,6 +75,14 @@ def test_saved_forms_give_the_same_result(folder, suffix, text):
 
     assert (done.ran, done.stderr) == (["word", "show"], "")
     assert folder.shown("résultat 1.ipynb")[-1] == "'café\\nau lait'\n"
+
+
+def test_a_log_that_takes_only_ascii_gets_escapes(folder):
+    folder.save(*CELLS)
+
+    done = folder.nbgraph("run", "nb.ipynb", env=folder.env | {"PYTHONIOENCODING": "ascii"})
+
+    assert r"'caf\xe9\nau lait'" in done.lines
 
 
 def for_r():

@@ -61,6 +61,7 @@ def test_failed_node_is_tried_once(folder, option):
 
     assert (folder.path / "tries").read_text() == "x"
     assert done.ran == ["other"]
+    assert "skip" in option or "failed: bad (ZeroDivisionError" in done.lines[-1]
 
 
 def test_no_node_runs_below_a_plain_cell_that_could_not(folder):

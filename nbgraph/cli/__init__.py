@@ -7,6 +7,7 @@ def main() -> None:
     _import_nbformat_quickly()
     from nbgraph.cli.app import app
 
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="nbgraph")
 
 

@@ -44,7 +44,7 @@ def write(document: Any, destination: Path) -> None:
     document.metadata.setdefault("kernelspec", {"name": "python3", "display_name": "Python 3", "language": "python"})
     with warnings.catch_warnings(action="ignore"):
         document = nbformat.validator.normalize(document, strip_invalid_metadata=True)[1]
-    if destination.suffix == ".py":
+    if destination.suffix.lower() == ".py":
         import jupytext
 
         text = jupytext.writes(document, "py:percent")

@@ -129,13 +129,20 @@ class Batch:
         wanted = set(reach(cells, lambda cell: (each for each in cell.parents if not each.is_settled)))
         for_plain_cells = replace(plan, named=False, force=False, spares_effects=True)
         for part, targets in ((plan, wanted.intersection(plan.targets)), (for_plain_cells, wanted)):
-            stuck = (cell for cell in session.ledger.unsettled if cell in tried and cell.state in STUCK)
+            stuck = {
+                cell: (cell.state, cell.reason, cell.cause)
+                for cell in session.ledger.unsettled
+                if cell in tried and cell.state in STUCK
+            }
             blocked = set(reach(stuck, lambda cell: cell.children))
             todo = sorted(targets - tried - blocked, key=lambda cell: cell.position)
             if todo and not self._has_stopped(plan):
                 part = replace(part, targets=todo, follows=follows and not blocked, asked=set())
                 done = body.complete(commands.update(session, part))
                 tried.update(part.asked, done.nodes.touched)
+                for cell in stuck.keys() & plan.failed.keys():
+                    # A file that it wrote before failing puts it in doubt, but it has had its turn.
+                    session.ledger.set_state(cell, *stuck[cell])
                 session.assess()
 
     def _has_stopped(self, plan: Plan) -> bool:

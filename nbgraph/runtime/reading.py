@@ -14,7 +14,7 @@ def read_notebook(path: Path) -> Any:
     try:
         text = path.read_text("utf-8-sig")
         with warnings.catch_warnings(action="ignore"):
-            if path.suffix == ".py":
+            if path.suffix.lower() == ".py":
                 import jupytext
 
                 notebook = jupytext.reads(text, "py:percent")
