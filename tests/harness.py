@@ -1,8 +1,10 @@
 """A notebook on a real kernel, with a model of what its frontend would show."""
 
 import ast
+import json
 import os
 import re
+import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
@@ -208,3 +210,10 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
     return result
+
+
+def play_forks(folder, *arguments):
+    """What a scenario of forks.py saw."""
+    command = [sys.executable, str(Path(__file__).with_name("forks.py")), *arguments]
+    env = os.environ | {"NBGRAPH_HOME": str(folder / "home"), "OPENBLAS_NUM_THREADS": "1"}
+    return json.loads(subprocess.run(command, cwd=folder, env=env, check=True, stdout=subprocess.PIPE).stdout)

@@ -33,7 +33,7 @@ class Variables:
 
     def assume_hidden_code(self, versions: dict[str, Version], code: Code) -> None:
         """What cannot be looked into may hold any function that the cell had in hand, and so use its globals."""
-        for version in (each for each in versions.values() if each.hides_code):
+        for version in (each for each in versions.values() if each.saved.opaque):
             clues = version.saved.clues
             reads = clues.reads.union(code.indirect_reads, *(each.saved.clues.reads for each in self.inputs))
             version.saved = version.saved._replace(clues=clues._replace(reads=reads) if reads else clues)

@@ -64,8 +64,8 @@ async def update(session: Session, plan: Plan) -> Run:
     try:
         with _between_cells(session):
             _fill_in(session, plan)
-            for cell in plan.targets:
-                if cell.options.typed and not cell.is_settled and plan.named:
+            for cell in reach(plan.targets, lambda each: () if each.is_settled else each.parents):
+                if cell.options.typed and not (cell.is_settled or plan.keep_going):
                     ports.refuse(session, cell)
             run = Run(session, plan)
             await run.perform()

@@ -131,7 +131,6 @@ class Journal:
 
     def rename(self, old: Sequence[str], new: str) -> None:
         """So that the entries still count once `--was` has been dropped."""
-        self.flush()
         with self._synced() as db:
             for table in ("attempts", "effects", "decisions", "footprints"):
                 sql = f"update or ignore {table} set node = ? where folder = ? and node = ?"
@@ -182,6 +181,7 @@ class Journal:
 
     @contextlib.contextmanager
     def _synced(self) -> Iterator[sqlite3.Connection]:
+        self.flush()
         with self._required():
             db = self._db
             db.execute("pragma synchronous = full")

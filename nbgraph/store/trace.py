@@ -55,7 +55,8 @@ def decode(record: bytes) -> Trace | None:
         reads, writes, *rest = pickle.loads(record[32:])
         for key, fields in writes.items():
             clues = NO_CLUES if fields[_CLUES] is None else Clues(*fields[_CLUES])
-            writes[key] = Saved(*(*fields[:_CLUES], clues, *fields[_CLUES + 1 :]))
+            fields = (*fields[:_CLUES], clues, *fields[_CLUES + 1 :])
+            writes[key] = Saved(*fields)
         return Trace(reads, writes, *rest)
     except TypeError:
         return None  # It has fields of a later release.

@@ -174,7 +174,7 @@ class Draft:
         version.fingerprint = (
             None if walk.differs_from_watch or (walk.figures and walk.borrowed_figures) else self.fingerprint
         )
-        version.figures, version.hides_code = frozenset(walk.figures), walk.hides_code or bool(walk.opaque)
+        version.figures = frozenset(walk.figures)
         version.note_roots(walk.roots)
         version.is_quick = is_quick(self.first.sink.written, saved.size)
         version.widgets, version.lasting = walk.widgets or None, saved.outside

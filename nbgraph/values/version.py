@@ -57,8 +57,6 @@ class Version:
     figures: frozenset[int] = frozenset()
     roots: frozenset[int] = frozenset()
     widgets: list[Any] | None = None
-    hides_code = False
-    """Whether it may hold notebook functions that no walk can find."""
     dependents: "WeakSet[Version] | None" = None
     _find_parts: Callable[[], dict[int, Any]] | None = None
     _parts: dict[int, Any] | None = None

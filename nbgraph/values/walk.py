@@ -129,7 +129,6 @@ class Walk:
         self.differs_from_watch = False
         self.held: list[Any] = []
         """What its opaque parts hold where the garbage collector cannot see."""
-        self.hides_code = False
         self._left_to_pickle: set[type] = set()
         self.outside = False
         self.lazy = False

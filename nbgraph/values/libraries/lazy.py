@@ -13,14 +13,16 @@ from nbgraph.values.walk import Walk, handles
     "dask.DaskMethodsMixin",
 )
 def reduce_lazy(plan: Any, walk: Walk) -> Any:
-    walk.lazy = walk.hides_code = True
-    return walk.standard(plan)
+    walk.lazy = True
+    return reduce_expression(plan, walk)
 
 
 @handles("polars.Expr")
 def reduce_expression(expression: Any, walk: Walk) -> Any:
-    walk.hides_code = True
-    return walk.standard(expression)
+    """polars pickles a Python function by itself, together with the globals that it has at the time."""
+    reduction = walk.standard(expression)
+    has_function = any(isinstance(part, bytes) and b"cloudpickle" in part for part in reduction)
+    return walk.give_up(expression) if has_function else reduction
 
 
 @handles("xarray.Dataset", "xarray.DataArray", "xarray.Variable")
