@@ -45,6 +45,7 @@ def notebook_output(notebook, source, fails):
     notebook.cells[cell_id] = source
     answer = notebook.execute(source, cell_id)
     assert answer.error.startswith(fails) if fails else not answer.error, answer.error
+    assert "Warning:" not in answer.text
     return answer.text
 
 
