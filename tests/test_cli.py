@@ -192,6 +192,7 @@ def test_progress_is_a_bar_on_a_terminal(folder):
     folder.save(*CHAIN[:2], "%%node slow\nslow = limit, input('Go on? ')")
     command = pexpect.spawn("nbgraph run nb.ipynb", cwd=folder.path, env=folder.env, timeout=PATIENCE)
 
+    command.expect(r"\[\.+\] 0/2 limit ")
     command.expect(r"\[#+\.+\] 1/2 slow ")
     command.expect_exact("Go on? ")
     command.sendline("yes")
