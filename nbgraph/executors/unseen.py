@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nbgraph.syntax.code import Code
+from nbgraph.values.passes import can_change
 from nbgraph.values.walk import constant_name
 
 CONFIGURES = re.compile(
@@ -51,8 +52,12 @@ def find_unseen(
         kinds = ("module:", "random:", "pandas:", "matplotlib:") if package in local else STATE_OF.get(package, ())
         return any(key.startswith(kinds) for key in touched)
 
-    for root, called in shape.bare_calls:
-        if (package := _package_of(namespace.get(root))) and package not in FULLY_SEEN:
+    for root, called, handed in shape.direct_calls:
+        if (
+            not any(_is_data(namespace.get(name or "")) for name in handed)
+            and (package := _package_of(namespace.get(root)))
+            and package not in FULLY_SEEN
+        ):
             if not is_explained(package) and (CONFIGURES.match(called) or not (did_something or touched)):
                 found.configured.add(package)
     for root, called in shape.decorators:
@@ -70,6 +75,12 @@ def find_unseen(
     if code.imports and (shape.only_imports or "__future__" in code.imports):
         found.once = "only imports"
     return found
+
+
+def _is_data(value: Any) -> bool:
+    """A call that is handed a table, a model or a graph is about that, and not about its library."""
+    is_plain = type(value).__module__ in ("builtins", "logging") or isinstance(value, type | types.FunctionType)
+    return not is_plain and can_change(type(value))
 
 
 def _package_of(value: Any) -> str | None:

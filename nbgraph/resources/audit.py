@@ -35,13 +35,15 @@ def _callers() -> list[str]:
     frame: FrameType | None = sys._getframe(2)
     found: list[str] = []
     while frame and is_plumbing(frame.f_code.co_filename) and len(found) < 8:
-        found.append(str(frame.f_globals.get("__name__")).partition(".")[0])
+        if frame.f_globals is not globals():
+            found.append(str(frame.f_globals.get("__name__")).partition(".")[0])
         frame = frame.f_back
     return found
 
 
 def _is_pythons_own() -> bool:
-    callers = _callers()
+    if not (callers := _callers()):
+        return False
     if "linecache" in callers and not asked_by_user():
         return True
     return any(name in NOT_THE_CELL for name in callers) and "pkgutil" not in callers

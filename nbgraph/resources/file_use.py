@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Container
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from nbgraph.resources import files
@@ -28,8 +29,17 @@ def absolute(path: Any) -> str | None:
         if not isinstance(path, os.PathLike | bytes | str):
             return None
         path = os.fsdecode(path)
-    full: str = os.path.abspath(path)
-    return None if not path or "\0" in full or is_installed(full) or NOT_DATA.search(full) else full
+    folder, _, name = path.rpartition(os.sep)
+    if name in ("", ".", "..") or "\0" in path or os.altsep:
+        return _tracked(path, os.getcwd()) if path and "\0" not in path else None
+    prefix = _tracked(folder or (os.sep if path[0] == os.sep else "."), os.getcwd())
+    return prefix and f"{prefix.rstrip(os.sep)}{os.sep}{name}"
+
+
+@lru_cache(1024)
+def _tracked(path: str, directory: str) -> str | None:
+    full: str = os.path.normpath(os.path.join(directory, path))
+    return None if is_installed(full + os.sep) or NOT_DATA.search(full + os.sep) else full
 
 
 def read(seen: Observation, path: str) -> None:

@@ -2,12 +2,15 @@
 
 import logging
 import sys
+import traceback
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from nbgraph.resources.observation import Observation, asked_by_user
 from nbgraph.resources.patches import Patches
+
+LOGS = ("debug", "info", "warning", "error", "critical", "log")
 
 
 def _clear_duckdb() -> None:
@@ -40,7 +43,10 @@ class Setups:
 
     def _note(self, seen: Observation, undo: Callable[[], object]) -> None:
         if asked_by_user():
-            seen.configured.add("logging")
+            callers = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+            # `logging.warning` adds a handler in passing, which is no reason to run its node in every kernel.
+            if not any(frame.f_code.co_name in LOGS and frame.f_globals is vars(logging) for frame in callers):
+                seen.configured.add("logging")
             self._undo_logging.append(undo)
 
     def _clear_logging(self) -> None:

@@ -5,6 +5,7 @@ import asyncio
 import numbers
 import os
 import pickle
+import re
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -32,11 +33,12 @@ from nbgraph.store.journal import Effect
 from nbgraph.store.trace import Trace
 from nbgraph.syntax.clues import Clues
 from nbgraph.values.digests import digest_of
-from nbgraph.values.seal import seal
+from nbgraph.values.seal import canonical_digest, seal
 from nbgraph.values.version import Lost, Version
 
 CUT_OFF = (KeyboardInterrupt, asyncio.CancelledError, SystemExit, NodeTimeout, WorkerDied)
 AFTER_THE_BODY = (NotPortable, BadOption, OutputMismatch)
+PLAIN_DATA = re.compile(r"numpy|pandas|pyarrow|datetime|decimal|collections|pathlib|uuid")
 ANY_NODE = ("",)
 """A key made of code and inputs names one operation, whatever its node is called."""
 Verdict = Literal["approve", "reject", "done", "retry"]
@@ -55,7 +57,14 @@ def _inputs(view: View, clues: Clues) -> dict[str, str]:
     return found
 
 
-def _subject(cell: Cell, inputs: dict[str, str]) -> str:
+def _subject(view: View, inputs: dict[str, str]) -> str:
+    """A needless rerun costs time, but a needless new subject costs a second payment."""
+    cell, site, inputs = view.cell, view.ledger.site, dict(inputs)
+    for name in filter(is_variable, inputs):
+        version = view.version(name)
+        if version and isinstance(version.saved.stream, str) and all(map(PLAIN_DATA.match, version.saved.modules)):
+            value = version.load(site.blobs, site.namespace.values)
+            inputs[name] = canonical_digest(value, site.survey()) or version.digest
     return digest_of(ast.unparse(cell.code.tree), sorted(item for item in inputs.items() if item[1]))
 
 
@@ -84,7 +93,7 @@ def require_approval(session: Session, cell: Cell, reads: dict[str, str]) -> Cal
     """Gives what to call with the trace of the run that was approved."""
     view, journal, options = View(session.ledger, cell), session.journal, cell.options
     inputs = _inputs(view, cell.clues)
-    base = _subject(cell, reads | inputs | {"each": options.each or "", "until": options.until or ""})
+    base = _subject(view, reads | inputs | {"each": options.each or "", "until": options.until or ""})
     subject, besides = _as_things_are(session, view, cell.names, base)
     cell.subject = subject
     verdict, who = journal.verdict(cell.names, subject) or ("", "")
@@ -110,7 +119,7 @@ def make_effect(session: Session, step: Step, key: Version | None) -> None:
     inputs = _inputs(view, body_clues(cell.code, cell.options))
     if key and (key.saved.opaque or key.value is None):
         raise BadExpression(f"--key {cell.options.key} of `{cell.name}` gives {key.saved.type}, which is no key.")
-    base = _text_of(key) if key else _subject(cell, inputs)
+    base = _text_of(key) if key else _subject(view, inputs)
     step.operation_key, besides = (base, {}) if key else _as_things_are(session, view, ANY_NODE, base)
     operation, names = digest_of(step.operation_key), cell.names if key else ANY_NODE
 

@@ -18,8 +18,7 @@ def natural_name(code: Code) -> str:
             first = getattr(target, "elts", [target])[0]
             if isinstance(first, ast.Name) and not isinstance(statement, ast.For | ast.Delete) and is_tracked(first.id):
                 return first.id
-    imported = {name.rpartition(".")[2] for name in code.imports}
-    defined = [name for name in code.binds if is_tracked(name) and name not in imported]
+    defined = [name for name in code.binds if is_tracked(name) and name not in code.imported_names]
     if changed := sorted(filter(is_tracked, code.shape.changes)):
         return f"update_{changed[0]}"
     if defined:

@@ -191,6 +191,9 @@ class Composite:
             ]
             for name in written
         }
+        for name in lists.keys() & cell.code.imported_names:
+            imported = lists.pop(name)  # A list of one module would break every use of its name below.
+            lists |= {name: imported[0]} if imported else {}
         return self._seal(lists, [version for result in results for version in result.versions.values()]) | resources
 
     def _branches(self, steps: list[Step]) -> Generator[list[Step], None, list[Result]]:

@@ -9,12 +9,15 @@ from nbgraph.graph.vertex import is_variable
 from nbgraph.resources import widgets
 from nbgraph.runtime.cell import Cell
 from nbgraph.syntax.clues import EVERYTHING, NO_CLUES, Clues, join
-from nbgraph.values.changes import holding_digest, sharing_digest
+from nbgraph.values.changes import holding_digest, owners, sharing_digest
 from nbgraph.values.digests import ABSENT, digest_of
 from nbgraph.values.version import Version
 
 if TYPE_CHECKING:
     from nbgraph.runtime.ledger import Ledger
+
+KINDS_OF_CLASS = ("type", "Type", "Meta", "Metaclass", "function")
+PICKLES = (".dump", ".dumps", ".save", ".to_pickle")
 
 
 class View:
@@ -76,7 +79,16 @@ class View:
                     if version and (more := version.saved.clues) is not NO_CLUES:
                         found.append(more)
                         pending.append(more)
-        return inputs, join(found) if len(found) > 1 else clues
+        clues = join(found) if len(found) > 1 else clues
+        if not clues.mentions.isdisjoint(PICKLES):
+            # `pickle` looks up an object's class by its name.
+            held = owners(filter(None, inputs.values()))
+            inputs |= {
+                each.key: each
+                for each in held
+                if each.saved.type.endswith(KINDS_OF_CLASS) and self.version(each.key) is each
+            }
+        return inputs, clues
 
     def hidden_writer(self, name: str) -> str:
         """Says so, if `--deps` gives this name another value than the nearest cell above has."""

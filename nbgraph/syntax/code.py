@@ -34,6 +34,7 @@ class Code:
         flow = Flow(lambda text: ast.parse(transform(text)))
         flow.each(self.tree.body)
         self.clues = flow.clues
+        self.imported_names = flow.imported_names
         self.indirect_reads = flow.indirect_reads
         self.reads = tuple(flow.reads)
         self.binds = tuple(flow.binds)

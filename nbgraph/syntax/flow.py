@@ -24,6 +24,7 @@ class Flow:
         self.bound: set[str] = set()
         self.mentions: set[str] = set()
         self.imports: list[str] = []
+        self.imported_names: set[str] = set()
         self.with_names: list[str] = []
         self.magics: list[tuple[str, str]] = []
         self.statements: list[ast.stmt] = []
@@ -218,7 +219,8 @@ class Flow:
     def on_Import(self, node: ast.Import) -> None:
         for alias in node.names:
             self.imports.append(alias.name)
-            self.bind(alias.asname or alias.name.partition(".")[0])
+            self.bind(name := alias.asname or alias.name.partition(".")[0])
+            self.imported_names.add(name)
             if alias.name == "__main__":
                 self._sees_everything()
 
@@ -229,6 +231,7 @@ class Flow:
             if alias.name != "*":
                 self.imports.append(f"{node.module}.{alias.name}")
                 self.bind(alias.asname or alias.name)
+                self.imported_names.add(alias.asname or alias.name)
 
     def on_ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> None:
         outer, bound = self._local, set(self.bound)

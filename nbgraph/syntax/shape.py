@@ -23,6 +23,8 @@ class Shape:
         self.only_looks = all(isinstance(statement, ast.Expr) for statement in body)
         self.bare_calls: list[tuple[str, str]] = []
         """Calls whose result is dropped, as the name that each starts from and the name that it calls."""
+        self.direct_calls: list[tuple[str, str, set[str | None]]] = []
+        """Of those, the ones with no other call before them, each also with the names that it is handed."""
         self.assigns_into: set[str] = set()
         """The names whose items or attributes are assigned."""
         self.changes: set[str] = set()
@@ -37,7 +39,10 @@ class Shape:
             if isinstance(statement, ast.Expr):
                 self._note_calls(value := statement.value)
                 if isinstance(value, ast.Call) and (root := root_name(value)):
-                    self.bare_calls.append((root, getattr(value.func, "attr", root)))
+                    self.bare_calls.append((root, called := getattr(value.func, "attr", root)))
+                    if not any(isinstance(each, ast.Call) for each in ast.walk(value.func)):
+                        given = [*value.args, *(keyword.value for keyword in value.keywords)]
+                        self.direct_calls.append((root, called, {root_name(each) for each in given}))
                 continue
             if any(keyword.arg == "out" for keyword in getattr(getattr(statement, "value", 0), "keywords", ())):
                 self._note_calls(getattr(statement, "value", None))

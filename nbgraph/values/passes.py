@@ -22,9 +22,13 @@ UNCHANGING_BASES = {"generic", "dtype", "ExtensionDtype", "NAType", "_Timestamp"
 UNCHANGING_BUILTINS = {"tuple", "frozenset", "range", "slice", "code", "method", "builtin_function_or_method"}
 
 
-@lru_cache(2048)
 def can_change(cls: Any) -> bool:
     """Whether it matters that two values hold the very same object of this class."""
+    return type(cls).__hash__ is None or _can_change(cls)
+
+
+@lru_cache(2048)
+def _can_change(cls: Any) -> bool:
     home = str(cls.__module__)
     if cls in ATOMS or (home == "builtins" and cls.__name__ in UNCHANGING_BUILTINS):
         return False

@@ -36,7 +36,12 @@ def seal(
     sealed: dict[str, Version] = {}
     unsealed = {}
     for name, value in values.items():
-        if type(value) in ATOMS and value == value and (type(value) not in (str, bytes) or len(value) < INLINE // 4):
+        if (
+            type(type(value)) is type
+            and type(value) in ATOMS
+            and value == value
+            and (type(value) not in (str, bytes) or len(value) < INLINE // 4)
+        ):
             sealed[name] = _atom(name, value)
         elif reference := ModuleGlobal.of(value, survey):
             sealed[name] = Draft(name, reference, Walk(survey)).finish([], lineage, closed=False)
@@ -65,6 +70,11 @@ def seal(
             targets.append((version, True))
     survey.figures = {}
     return sealed
+
+
+def canonical_digest(value: Any, survey: Survey) -> str | None:
+    """However long it takes. The digest of a large version is quicker, and tells apart more than it must."""
+    return Draft("", value, Walk(survey)).canonical(whatever_its_size=True)[0]
 
 
 def _put_owners_first(drafts: list["Draft"]) -> None:
@@ -126,7 +136,7 @@ class Draft:
         walk = self.walk
         walk.modules.update(["matplotlib.figure"] if walk.borrowed_figures else [])
         is_small = self.first.sink.written < INLINE and not walk.figures
-        digest, parts = self._digest(is_small)
+        digest, parts = self.canonical(is_small)
         has_nan = any(NAN in chunk for chunk in self.first.sink.chunks or ()) and not walk.figures
         if parts is None and (has_nan or targets or walk.opaque or len(walk.arrays) > 1):
             parts = self._raw_parts()
@@ -192,9 +202,9 @@ class Draft:
             parts.pop(self.objects[identity][0], None)
         return parts
 
-    def _digest(self, is_small: bool) -> tuple[str | None, dict[int, Any] | None]:
+    def canonical(self, whatever_its_size: bool) -> tuple[str | None, dict[int, Any] | None]:
         """The canonical digest and its parts, where that is worth a second pass."""
-        if self.fingerprint is None or self.walk.opaque or not (is_small or self._holds_a_set()):
+        if self.fingerprint is None or self.walk.opaque or not (whatever_its_size or self._holds_a_set()):
             return None, None
         candidates = {id(obj): obj for obj in self._raw_parts().values()}
         canonical = CanonicalPass(self.walk, candidates, 8 * max(INLINE, self.first.sink.written))

@@ -25,7 +25,7 @@ LIBRARIES = {
     "networkx": "networks",
     "numpy": "arrays",
     "pandas": "frames",
-    "polars": "lazy",
+    "polars": "columns",
     "pyarrow": "lazy",
     "scipy": "models",
     "sklearn": "models",

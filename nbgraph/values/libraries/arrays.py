@@ -1,12 +1,17 @@
 """NumPy arrays: their memory goes out of band, and a view is stored as a place in another array."""
 
+import io
+import itertools
 import mmap
+import operator
+import pickle
 from pickle import PickleBuffer
 from typing import Any
 
 import numpy as np
 
 from nbgraph.values import rebuild
+from nbgraph.values.passes import ATOMS
 from nbgraph.values.saved import INLINE
 from nbgraph.values.version import BlobMap
 from nbgraph.values.walk import TooBig, Walk, handles
@@ -31,6 +36,25 @@ def array(data: Any, dtype: np.dtype[Any], shape: tuple[int, ...], order: Any, w
         made = made.copy(order) if made.nbytes < INLINE else made  # So that it owns its memory, as most do.
     made.flags.writeable = writeable
     return made
+
+
+def array_of_atoms(pickled: Any, nans: Any, repeats: bool, *layout: Any) -> Array:
+    items = pickle.loads(pickled)
+    if repeats:
+        texts: dict[str, str] = {}
+        items = [texts.setdefault(item, item) if type(item) is str else item for item in items]
+    for index in np.frombuffer(nans, "i8").tolist():
+        items[index] = np.nan
+    return array(items, np.dtype(object), *layout)
+
+
+def _flat(atoms: list[Any]) -> tuple[Any, ...]:
+    """A column of text, pickled without a memo: several times faster, and the same whichever strings are one."""
+    pickler = pickle.Pickler(file := io.BytesIO(), 5)
+    pickler.fast = True
+    pickler.dump(atoms)
+    nans = np.flatnonzero(np.fromiter(map(operator.is_, atoms, itertools.repeat(np.nan)), bool, len(atoms)))
+    return PickleBuffer(file.getbuffer()), PickleBuffer(nans.astype("i8").data), len(set(atoms[:1000])) < 900
 
 
 def view(base: Array, offset: int, dtype: Any, shape: Any, strides: Any, writeable: bool) -> Array:
@@ -87,6 +111,8 @@ def _contents(plain: Array, walk: Walk) -> Any:
         order = "F"
     if plain.dtype == object:
         data: Any = plain.ravel(order).tolist()
+        if len(data) > 1000 and set(map(type, data)) <= ATOMS:
+            return array_of_atoms, (*_flat(data), plain.shape, order, flags.writeable)
     elif plain.dtype.hasobject or not plain.nbytes or type(plain.dtype).__module__ != "numpy.dtypes":
         return plain.__reduce__()
     else:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas._libs.arrays import NDArrayBacked
 from pandas._libs.internals import BlockPlacement
 from pandas.core.internals.blocks import new_block
 from pandas.core.internals.managers import BlockManager, SingleBlockManager
@@ -128,6 +129,9 @@ def _reduce_extension(value: Any, walk: Walk) -> Any:
         # pandas would copy the column, to cut off what a slice hides.
         return new, (type(value),), _uncached(vars(value)) | {"_pa_array": chunks.chunk(0)}
     reduction = walk.standard(value)
+    if isinstance(value, NDArrayBacked) and isinstance(reduction[2], tuple):
+        dtype, values, *more = reduction[2]
+        return *reduction[:2], (dtype, values, _uncached(more[0] if more else {}))
     if len(reduction) > 2 and isinstance(reduction[2], dict):
         return (*reduction[:2], _uncached(reduction[2]), *reduction[3:])
     return reduction
