@@ -70,13 +70,15 @@ class Attempt:
         namespace, survey = site.namespace, site.survey()
         self._footprint = Footprint(job, site.world, survey)
         self._state = site.world.install(site.state_of(job.state)) if site.owns_state else site.world.known
-        site.on_surprise(changes.make_ready([*filter(None, job.inputs.values())], site.blobs, survey))
+        given = [*filter(None, job.inputs.values())]
+        site.on_surprise(changes.make_ready(given, site.blobs, survey))
         self._variables = Variables(job.inputs, job.visible, survey)
         survey.hashes.clear()
-        for version in with_dependents(changes.owners(v for v in self._variables.inputs if not v.saved.frozen)):
-            version.pin()
-        for name, given in job.inputs.items():
-            namespace.put(name, given.value if given else MISSING)
+        if changeable := [version for version in given if not version.saved.frozen]:
+            for version in with_dependents(changes.owners(changeable)):
+                version.pin()
+        for name, each in job.inputs.items():
+            namespace.put(name, each.value if each else MISSING)
         # With these out of the way, whichever is there afterwards was assigned, even to the same object.
         self._binds = [*job.code.binds, *job.clues.stores]
         for name in list(namespace.known) if job.code.binds_anything else self._binds:
@@ -104,7 +106,7 @@ class Attempt:
         try:
             chunks = body.compile_body(job.code, shell)
             if job.options.typed:
-                typed.check_values(job.code.shape.ports[0], site.namespace.values, job.name, self._source_of)
+                typed.check_values(dict(job.code.shape.inputs), site.namespace.values, job.name, self._source_of)
         except (SyntaxError, NBGraphError) as refusal:
             chunks, error = [], refusal
         limited = timeout is not None and not (can_await and job.code.awaits)
@@ -234,7 +236,7 @@ class Attempt:
                 bound[name] = values.get(name, MISSING)
         try:
             if job.options.typed:
-                typed.check_values(job.code.shape.ports[1], values, job.name)
+                typed.check_values(dict(job.code.shape.outputs), values, job.name)
         except NBGraphError as mismatch:
             return mismatch
         return None

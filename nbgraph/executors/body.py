@@ -5,7 +5,7 @@ import asyncio
 import linecache
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from inspect import CO_COROUTINE
 from types import CodeType, TracebackType
 from typing import Any
@@ -18,13 +18,14 @@ Chunk = tuple[CodeType, bool]
 """Compiled code, and whether its value is shown."""
 
 
-def compile_body(code: Code, shell: Any) -> list[Chunk]:
+def compile_body(code: Code, shell: Any) -> Sequence[Chunk]:
     if code.compiled is not None:
         return code.compiled  # type: ignore[no-any-return]
-    statements, flags = code.tree.body, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    tree = code.tree
+    statements, flags = tree.body, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     if shell:
         filename = shell.compile.cache(code.python, shell.execution_count - 1, raw_code=code.python)
-        statements = shell.transform_ast(code.tree).body if shell.ast_transformers else statements
+        statements = shell.transform_ast(tree).body if shell.ast_transformers else statements
         showing = shell.ast_node_interactivity
     else:
         filename, showing = f"<cell {digest_of(code.python)[:8]}>", "last_expr"
@@ -47,12 +48,12 @@ def compile_body(code: Code, shell: Any) -> list[Chunk]:
             start = index + 1
     if start < len(statements):
         chunks.append((compile(ast.Module(statements[start:], []), filename, "exec", flags, True), False))
-    code.compiled = chunks
+    code.compiled = tuple(chunks)
     return chunks
 
 
 async def run_chunks(
-    chunks: list[Chunk],
+    chunks: Sequence[Chunk],
     namespace: dict[str, Any],
     show: Callable[[Any], None],
     wait: Callable[[Coroutine[Any, Any, Any]], Coroutine[Any, Any, Any]],
@@ -106,10 +107,13 @@ def flush_figures(shell: Any) -> None:
         inline.flush_figures()
 
 
-def users_traceback(error: BaseException) -> TracebackType | None:
-    """From the node's first line on, without our frames. None if no node's code raised it."""
+def users_traceback(error: BaseException, is_plain: bool = False) -> TracebackType | None:
+    """From the node's first line on, without our frames. None if no node's code raised it.
+
+    With `is_plain`, from the first line of the cell that is running.
+    """
     entries: list[TracebackType] = []
-    entry, has_begun = error.__traceback__, False
+    entry, has_begun = error.__traceback__, is_plain
     while entry:
         code = entry.tb_frame.f_code
         if has_begun and not is_ours(code.co_filename) and (entries or code.co_name == "<module>"):

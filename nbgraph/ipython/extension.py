@@ -44,6 +44,8 @@ class Extension:
         self._real_transform = shell.transform_cell
         self._patches.replace(shell, "transform_cell", self._transform)
         self._patches.replace(shell, "nbgraph", self)
+        self._real_is_async = shell.should_run_async
+        self._patches.replace(shell, "should_run_async", self._is_async)
         tracebacks.install(shell, self._patches)
         capture.respect_output_widgets(session.world.patches)
         if kernel := getattr(shell, "kernel", None):
@@ -83,6 +85,11 @@ class Extension:
         if self._may_await and self._shell.autoawait and hasattr(self._shell, "kernel") and self._hooks.is_users_cell():
             return f"await get_ipython().nbgraph.await_{call}({argument!r})\n"
         return f"get_ipython().nbgraph.{call}({argument!r})\n"
+
+    def _is_async(self, raw_cell: str, **known: Any) -> bool:
+        """IPython would compile our one-line call to find out."""
+        is_ours = (known.get("transformed_cell") or "").startswith("get_ipython().nbgraph.")
+        return not is_ours and self._real_is_async(raw_cell, **known)
 
     def node(self, text: str) -> None:
         complete(self._magics.node(text, self._hooks.node_cell_id(), can_await=False))

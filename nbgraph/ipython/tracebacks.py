@@ -1,11 +1,12 @@
 """Tracebacks with the user's lines, and none of nbgraph's."""
 
 import sys
+from traceback import walk_tb
 from typing import Any
 
 from nbgraph.executors.body import users_traceback
 from nbgraph.resources.patches import Patches
-from nbgraph.resources.places import is_ours
+from nbgraph.resources.places import HIDDEN, is_ours
 
 
 def install(shell: Any, patches: Patches) -> None:
@@ -13,13 +14,15 @@ def install(shell: Any, patches: Patches) -> None:
 
     def showtraceback(exc_tuple: Any = None, *args: Any, **kwargs: Any) -> Any:
         error = (exc_tuple or sys.exc_info())[1]
-        if error is None or not _passes_through_us(error):
+        if error is None or not (files := _our_files(error)):
             return original(exc_tuple, *args, **kwargs)
         entry = users_traceback(error)
-        if entry is None and not isinstance(error, SyntaxError | KeyboardInterrupt):
+        if entry is None and files == {HIDDEN}:
+            entry = users_traceback(error, is_plain=True)  # A plain cell's, on its way through a wrapper.
+        elif entry is None and not isinstance(error, SyntaxError | KeyboardInterrupt):
             return original(exc_tuple, *args, **kwargs)
         error.__traceback__ = entry
-        if isinstance(error, SyntaxError):
+        if isinstance(error, SyntaxError) and entry is None:
             sys.last_type, sys.last_value, sys.last_traceback = type(error), error, entry
             return shell._showtraceback(type(error), error, shell.SyntaxTB.structured_traceback(type(error), error, []))
         return original(
@@ -31,8 +34,5 @@ def install(shell: Any, patches: Patches) -> None:
     patches.replace(shell, "showtraceback", showtraceback)
 
 
-def _passes_through_us(error: BaseException) -> bool:
-    entry = error.__traceback__
-    while entry and not is_ours(entry.tb_frame.f_code.co_filename):
-        entry = entry.tb_next
-    return entry is not None
+def _our_files(error: BaseException) -> set[str]:
+    return set(filter(is_ours, (frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__))))

@@ -39,8 +39,8 @@ class Generator:
         """Unseeded states that code has saved. Going back to one is not seeding."""
         self.mark: Callable[[], Any] = self.get
         """What differs after any draw."""
-        if name == "numpy":
-            self.mark = _numpy_mark(module)
+        if name in MARKS:
+            self.mark = MARKS[name](module)
 
     def get(self) -> Any:
         state = self._get()
@@ -66,6 +66,15 @@ def _numpy_mark(random: Any) -> Callable[[], Any]:
         return ctypes.string_at(bits.ctypes.state_address, 625 * 4)
 
     return mark
+
+
+def _python_mark(random: Any) -> Callable[[], Any]:
+    """The generator's memory as it is, rather than as a tuple of 625 integers."""
+    start, end = object.__basicsize__, random.Random.__base__.__basicsize__
+    return partial(ctypes.string_at, id(random._inst) + start, end - start)
+
+
+MARKS = {"numpy": _numpy_mark, "random": _python_mark}
 
 
 class Generators:

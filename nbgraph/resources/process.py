@@ -1,5 +1,6 @@
 """State of the interpreter: the working directory, `sys.path`, warning filters and decimal's context."""
 
+import operator
 import os
 import sys
 import warnings
@@ -121,13 +122,13 @@ class WarningFilters(SharedList):
 class DecimalContext(Single):
     description = "decimal's context"
     FIELDS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp", "traps")
+    _settings = operator.attrgetter(*FIELDS)
 
     def altered(self) -> dict[str, Any]:
         if (decimal := sys.modules.get("decimal")) is None:
             return {}
         now, default = decimal.getcontext(), decimal.DefaultContext
-        same = all(getattr(now, field) == getattr(default, field) for field in self.FIELDS)
-        return {} if same else {"": self.get()}
+        return {} if self._settings(now) == self._settings(default) else {"": self.get()}
 
     def get(self, name: str = "") -> dict[str, Any]:
         context = sys.modules["decimal"].getcontext()

@@ -97,7 +97,7 @@ def identity_of(code: Code, options: Options) -> str:
 def body_clues(code: Code, options: Options) -> Clues:
     if not options.typed:
         return code.clues
-    return code.clues._replace(reads=code.clues.reads.union(code.shape.ports[0]))
+    return code.clues._replace(reads=code.clues.reads.union(dict(code.shape.inputs)))
 
 
 def clues_of_node(code: Code, options: Options) -> Clues:
@@ -111,7 +111,9 @@ def clues_of_node(code: Code, options: Options) -> Clues:
         own.update(Code(f"{target} = 0").binds)
         before.append(items)
     after = join(Code(text).clues for text in (options.until, options.budget) if text)
-    clues = join([clues, after._replace(reads=after.reads - code.surely_binds), *(Code(t).clues for t in before if t)])
+    clues = join(
+        [clues, after._replace(reads=after.reads.difference(code.surely_binds)), *(Code(t).clues for t in before if t)]
+    )
     merged = {f"{name}@{dep}" for name, _ in options.merge for dep in options.deps}
     return clues._replace(reads=frozenset(clues.reads - own | merged))
 

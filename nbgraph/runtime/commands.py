@@ -9,7 +9,7 @@ from nbgraph.executors.body import complete
 from nbgraph.graph.graph import reach
 from nbgraph.graph.vertex import is_variable
 from nbgraph.resources.observation import diverted
-from nbgraph.runtime import gates, policy, ports, verify
+from nbgraph.runtime import gates, policy, verify
 from nbgraph.runtime.cell import Cell
 from nbgraph.runtime.driver import Run
 from nbgraph.runtime.policy import Plan
@@ -64,9 +64,6 @@ async def update(session: Session, plan: Plan) -> Run:
     try:
         with _between_cells(session):
             _fill_in(session, plan)
-            for cell in reach(plan.targets, lambda each: () if each.is_settled else each.parents):
-                if cell.options.typed and not (cell.is_settled or plan.keep_going):
-                    ports.refuse(session, cell)
             run = Run(session, plan)
             await run.perform()
     finally:

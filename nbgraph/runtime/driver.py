@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from nbgraph.executors.interrupts import Interrupts
 from nbgraph.graph.graph import reach
+from nbgraph.runtime import ports
 from nbgraph.runtime.cell import Cell
 from nbgraph.runtime.nodes import Nodes
 from nbgraph.runtime.policy import Plan
@@ -59,6 +60,9 @@ class Run:
         doubted: list[Cell] = []
         ledger.doubted = doubted
         wanted = self.nodes.want(plan.targets)
+        for cell in wanted:
+            if cell.options.typed and not (cell.is_settled or plan.keep_going):
+                ports.refuse(self.session, cell)
         if not plan.is_automatic:
             plan.asked.update(wanted)
         follows_later = plan.follows and plan.named

@@ -276,6 +276,7 @@ class Nodes:
         ledger.set_skipped(cell, False)
         ledger.adopt(cell, result)
         cell.made_by, cell.harm, cell.is_unrun = cell.identity, result.trace.harm, False
+        cell.code.forget_tree()
         cell.usual_seconds = result.trace.seconds
         cell.cached = cell.cached if is_remake else step.cached
         is_behind = any(not parent.is_settled for parent in cell.parents)

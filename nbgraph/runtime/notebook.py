@@ -1,8 +1,7 @@
 """Which cell is which, and in what order they stand."""
 
-import ast
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from nbgraph.errors import BadOption, Cycle, DuplicateNode
 from nbgraph.executors.namespace import is_tracked
@@ -11,11 +10,9 @@ from nbgraph.graph.vertex import is_variable
 from nbgraph.runtime.cell import Cell, clues_of_node, identity_of
 from nbgraph.runtime.naming import natural_name
 from nbgraph.runtime.session import Session
-from nbgraph.syntax.code import Code
+from nbgraph.syntax.code import Code, Edit
 from nbgraph.syntax.line import parse_line, split_cell
 from nbgraph.syntax.transform import transformer
-
-Edit = Callable[[ast.Module], ast.Module]
 
 
 class Notebook:
@@ -108,6 +105,8 @@ class Notebook:
 
     def carry_history(self, cell: Cell) -> None:
         """The journal follows a node that is run under a new name."""
+        if not (cell.options.was or cell.options.key):
+            return
         former = {*cell.options.was, *([cell.run_as] if cell.run_as and cell.options.key else [])}
         if cell.run_as != cell.name and (former := former - self._graph.nodes.keys()):
             self.session.journal.rename(sorted(former), cell.name)
@@ -188,9 +187,9 @@ class Notebook:
 
     def _is_scratch(self, cell: Cell, text: str, code: Code) -> bool:
         """Whether a cell whose place is only a guess is being used for something new, as at the end."""
-        if self._reads_from_below(cell, code) and cell.writes.isdisjoint(code.surely_binds - code.clues.reads):
+        if self._reads_from_below(cell, code) and cell.writes.isdisjoint(set(code.surely_binds) - code.clues.reads):
             return True
-        if not (code.shape.only_looks and code.tree.body):
+        if not (code.shape.only_looks and not code.shape.is_empty):
             return False
         is_about_the_same = cell.text == text or not code.clues.reads.isdisjoint(code.shape.changes & cell.writes)
         wrote_state = any(not is_variable(key) for key in cell.writes) and not code.magics

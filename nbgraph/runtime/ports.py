@@ -19,11 +19,11 @@ def refuse(session: Session, cell: Cell) -> None:
 
 def check(cell: Cell, view: View) -> None:
     namespace = view.ledger.namespace.values
-    for name, wanted in cell.code.shape.ports[0].items():
+    for name, wanted in cell.code.shape.inputs:
         source = view.source(name)
-        if source is None or not source.options.typed or name not in source.code.shape.ports[1]:
+        if source is None or not source.options.typed or name not in dict(source.code.shape.outputs):
             continue
-        given = source.code.shape.ports[1][name]
+        given = dict(source.code.shape.outputs)[name]
         given = f"list[{given}]" if source.options.each else given
         try:
             matches = can_match(eval(given, dict(namespace)), eval(wanted, dict(namespace)))

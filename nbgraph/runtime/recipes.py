@@ -184,7 +184,7 @@ class Composite:
                 {key: None for key, version in result.versions.items() if is_variable(key) and version.digest}
             )
             resources.update({key: version for key, version in result.versions.items() if not is_variable(key)})
-        lists = {
+        lists: dict[str, Any] = {
             name: [
                 self._load(found) if (found := result.versions.get(name)) and found.digest else None
                 for result in results

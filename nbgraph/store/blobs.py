@@ -103,7 +103,7 @@ class Blobs:
     def damaged_while_mapped(self) -> set[str]:
         """Blobs that were altered in place. What was restored from them changes too, or cannot be read at all."""
         damaged = set()
-        for mapping in list(_maps):
+        for mapping in list(_maps) if _maps else ():
             with contextlib.suppress(OSError):
                 found = os.stat(mapping.path)
                 digest = os.path.basename(mapping.path)

@@ -17,6 +17,14 @@ DATE_CALLS = frozenset({".now", ".utcnow", ".today", ".localtime", ".gmtime", ".
 DATE_PARSERS = frozenset({"Timestamp", "to_datetime", "datetime64", "Period", "date_range", "bdate_range"})
 
 
+NO_NAMES: frozenset[str] = frozenset()
+
+
+def names(found: Iterable[str]) -> frozenset[str]:
+    """Most are empty, and can be one object."""
+    return frozenset(found) or NO_NAMES
+
+
 class Clues(NamedTuple):
     reads: frozenset[str] = frozenset()
     stores: frozenset[str] = frozenset()

@@ -1,9 +1,8 @@
-"""A cell's body, parsed once: its digest, its names and its shape."""
+"""A cell's body, parsed: its digest, its names and its shape."""
 
 import ast
 import re
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from xxhash import xxh3_128_hexdigest
@@ -12,53 +11,54 @@ from nbgraph.syntax.flow import Flow
 from nbgraph.syntax.shape import Shape
 
 Transform = Callable[[str], str]
+Edit = Callable[[ast.Module], ast.Module]
 
 
 class Code:
-    def __init__(
-        self,
-        source: str,
-        transform: Transform = str,
-        header: str = "",
-        edit: Callable[[ast.Module], ast.Module] | None = None,
-    ) -> None:
+    def __init__(self, source: str, transform: Transform = str, header: str = "", edit: Edit | None = None) -> None:
         """`transform` turns IPython's syntax into Python. `header` is what stands above the body in its cell."""
         self.source = source
-        commented = "".join(f"# {line}\n" for line in header.splitlines())
+        commented = "".join([f"# {line}\n" for line in header.splitlines()])
         blank = source[: len(source) - len(source.lstrip())].count("\n")
         self.python = commented + "\n" * blank + transform(source).lstrip("\r\n")
-        self.tree = ast.parse(self.python, "<cell>")
-        self.quiet = ";" in source and self._ends_in_semicolon()
-        if edit:
-            self.tree = edit(self.tree)
+        tree = ast.parse(self.python, "<cell>")
+        self.quiet = ";" in source and self._ends_in_semicolon(tree)
+        tree = edit(tree) if edit else tree
+        self._tree: ast.Module | None = tree
+        self._edit = edit
         flow = Flow(lambda text: ast.parse(transform(text)))
-        flow.each(self.tree.body)
+        flow.each(tree.body)
+        # Tuples, which the garbage collector stops looking at: a notebook may have ten thousand of these.
         self.clues = flow.clues
-        self.imported_names = flow.imported_names
-        self.indirect_reads = flow.indirect_reads
         self.reads = tuple(flow.reads)
+        self.indirect_reads = flow.indirect_reads
         self.binds = tuple(flow.binds)
-        self.surely_binds = flow.bound
+        self.surely_binds = tuple(flow.bound)
         self.imports = tuple(flow.imports)
-        self.with_names = flow.with_names
-        self.magics = flow.magics
+        self.imported_names = tuple(flow.imported_names)
+        self.with_names = tuple(flow.with_names)
+        self.magics = tuple(flow.magics)
         self.awaits = flow.awaits
         self.binds_anything = flow.binds_anything
-        self._statements = flow.statements
+        self.shape = Shape(tree, flow.statements)
+        parts: list[object] = [self.quiet]
+        _flatten(tree.body, parts)
+        self.digest = xxh3_128_hexdigest(repr(parts).encode())
         self.compiled: Any = None
 
-    @cached_property
-    def digest(self) -> str:
-        parts: list[object] = [self.quiet]
-        _flatten(self.tree.body, parts)
-        return xxh3_128_hexdigest(repr(parts).encode())
+    @property
+    def tree(self) -> ast.Module:
+        if self._tree is not None:
+            return self._tree
+        tree = ast.parse(self.python, "<cell>")
+        return self._edit(tree) if self._edit else tree
 
-    @cached_property
-    def shape(self) -> Shape:
-        return Shape(self.tree, self._statements)
+    def forget_tree(self) -> None:
+        """It takes more memory than all else about a node, and is seldom needed again."""
+        self._tree = None
 
-    def _ends_in_semicolon(self) -> bool:
-        last = self.tree.body[-1] if self.tree.body else None
+    def _ends_in_semicolon(self, tree: ast.Module) -> bool:
+        last = tree.body[-1] if tree.body else None
         if not isinstance(last, ast.Expr):
             return False
         line = self.python.encode().splitlines()[(last.end_lineno or 1) - 1]

@@ -7,7 +7,7 @@ from types import CodeType
 from typing import Any
 
 from nbgraph.syntax import strings
-from nbgraph.syntax.clues import EVERYTHING, NO_CLUES, Clues, clues_of, clues_of_text, join
+from nbgraph.syntax.clues import EVERYTHING, NO_CLUES, Clues, clues_of, clues_of_text, join, names
 
 RUNS_PYTHON = frozenset({"time", "timeit", "prun", "capture", "memit", "lprun", "debug"})
 """Magics whose argument or body is code."""
@@ -38,7 +38,7 @@ class Flow:
 
     @property
     def clues(self) -> Clues:
-        own = Clues(frozenset(self.reads), mentions=frozenset(self.mentions), imports=frozenset(self.imports))
+        own = Clues(names(self.reads), mentions=names(self.mentions), imports=names(self.imports))
         return join([own, *self._found])._replace(reads=own.reads) if self._found else own
 
     @property

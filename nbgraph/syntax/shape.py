@@ -2,6 +2,10 @@
 
 import ast
 import re
+from collections.abc import Iterator
+from typing import Any
+
+from nbgraph.syntax.clues import names
 
 CHANGES = re.compile(
     r"(append|extend|insert|pop|remove|clear|sort$|reverse|update|add|discard|set|fit|partial_fit|fill$|put"
@@ -18,60 +22,71 @@ def root_name(node: ast.expr) -> str | None:
 
 
 class Shape:
-    def __init__(self, tree: ast.Module, statements: list[ast.stmt]) -> None:
-        self._body = body = tree.body
-        self.only_looks = all(isinstance(statement, ast.Expr) for statement in body)
-        self.bare_calls: list[tuple[str, str]] = []
-        """Calls whose result is dropped, as the name that each starts from and the name that it calls."""
-        self.direct_calls: list[tuple[str, str, set[str | None]]] = []
-        """Of those, the ones with no other call before them, each also with the names that it is handed."""
-        self.assigns_into: set[str] = set()
-        """The names whose items or attributes are assigned."""
-        self.changes: set[str] = set()
-        """The names that the cell visibly changes in place."""
-        self.decorators = [
-            (root, getattr(getattr(decorator, "func", decorator), "attr", root))
-            for statement in body
-            for decorator in getattr(statement, "decorator_list", ())
-            if (root := root_name(decorator))
-        ]
+    bare_calls: tuple[tuple[str, str], ...] = ()
+    """Calls whose result is dropped, as the name that each starts from and the name that it calls."""
+    direct_calls: tuple[tuple[str, str, tuple[str | None, ...]], ...] = ()
+    """Of those, the ones with no other call before them, each also with the names that it is handed."""
+    decorators: tuple[tuple[str, str], ...] = ()
+    inputs: tuple[tuple[str, str], ...] = ()
+    """Names that are annotated and not assigned (`x: T`), each with the annotation as source."""
+    outputs: tuple[tuple[str, str], ...] = ()
+
+    def __init__(self, tree: ast.Module, statements: list[Any]) -> None:
+        """`statements` are its calls, assignments and deletions, at any depth outside functions."""
+        kinds = set(map(type, tree.body))
+        self.is_empty = not kinds
+        self.only_looks = kinds <= {ast.Expr}
+        self.only_imports = bool(kinds) and kinds <= {ast.Import, ast.ImportFrom}
+        for statement in tree.body if kinds - {ast.Expr, ast.Assign} else ():
+            self._note_declaration(statement)
+        assigned, changed = [], []
         for statement in statements:
-            if isinstance(statement, ast.Expr):
-                self._note_calls(value := statement.value)
-                if isinstance(value, ast.Call) and (root := root_name(value)):
-                    self.bare_calls.append((root, called := getattr(value.func, "attr", root)))
-                    if not any(isinstance(each, ast.Call) for each in ast.walk(value.func)):
-                        given = [*value.args, *(keyword.value for keyword in value.keywords)]
-                        self.direct_calls.append((root, called, {root_name(each) for each in given}))
+            value = getattr(statement, "value", None)
+            if type(statement) is ast.Expr:
+                self._note_call(value)
+                changed += _changed_by(value)
                 continue
-            if any(keyword.arg == "out" for keyword in getattr(getattr(statement, "value", 0), "keywords", ())):
-                self._note_calls(getattr(statement, "value", None))
-            for target in getattr(statement, "targets", None) or [statement.target]:  # type: ignore[attr-defined]
+            if isinstance(value, ast.Call) and any(keyword.arg == "out" for keyword in value.keywords):
+                changed += _changed_by(value)
+            for target in getattr(statement, "targets", None) or [statement.target]:
                 for part in getattr(target, "elts", [target]):
-                    if not isinstance(part, ast.Name) and (root := root_name(part)):
-                        self.assigns_into.add(root)
-                    elif isinstance(statement, ast.AugAssign) and isinstance(part, ast.Name):
-                        self.changes.add(part.id)
-        self.changes |= self.assigns_into
+                    if type(part) is not ast.Name:
+                        assigned.append(root_name(part))
+                    elif type(statement) is ast.AugAssign:
+                        changed.append(part.id)
+        self.assigns_into = names(filter(None, assigned))
+        """The names whose items or attributes are assigned."""
+        self.changes = names(filter(None, changed + assigned))
+        """The names that the cell visibly changes in place."""
 
-    @property
-    def only_imports(self) -> bool:
-        imports = [isinstance(statement, ast.Import | ast.ImportFrom) for statement in self._body]
-        return any(imports) and all(imports)
+    def _note_declaration(self, statement: ast.stmt) -> None:
+        for decorator in getattr(statement, "decorator_list", ()):
+            if root := root_name(decorator):
+                self.decorators += ((root, getattr(getattr(decorator, "func", decorator), "attr", root)),)
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+            port = statement.target.id, ast.unparse(statement.annotation)
+            if statement.value:
+                self.outputs += (port,)
+            else:
+                self.inputs += (port,)
 
-    @property
-    def ports(self) -> tuple[dict[str, str], dict[str, str]]:
-        """The annotations of inputs (`x: T`) and of outputs (`y: T = …`), as source."""
-        inputs: dict[str, str] = {}
-        outputs: dict[str, str] = {}
-        for statement in self._body:
-            if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
-                (outputs if statement.value else inputs)[statement.target.id] = ast.unparse(statement.annotation)
-        return inputs, outputs
+    def _note_call(self, value: Any) -> None:
+        if isinstance(value, ast.Call) and (root := root_name(value)):
+            self.bare_calls += ((root, called := getattr(value.func, "attr", root)),)
+            if _is_dotted(value.func):
+                given = [*value.args, *(keyword.value for keyword in value.keywords)]
+                self.direct_calls += ((root, called, tuple(map(root_name, given))),)
 
-    def _note_calls(self, value: ast.expr | None) -> None:
-        for call in (each for each in ast.walk(value) if isinstance(each, ast.Call)) if value else ():
-            keywords = {keyword.arg: keyword.value for keyword in call.keywords}
-            is_changing = "inplace" in keywords or CHANGES.match(getattr(call.func, "attr", ""))
-            changed = root_name(call) if is_changing else None, "out" in keywords and root_name(keywords["out"])
-            self.changes.update(name for name in changed if isinstance(name, str))
+
+def _is_dotted(node: ast.expr) -> bool:
+    return _is_dotted(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
+
+
+def _changed_by(value: Any) -> Iterator[str | None]:
+    is_simple = isinstance(value, ast.Call) and not (value.args or value.keywords) and _is_dotted(value.func)
+    for call in [value] if is_simple else (each for each in ast.walk(value) if isinstance(each, ast.Call)):
+        keywords = {keyword.arg: keyword.value for keyword in call.keywords}
+        if "inplace" in keywords or CHANGES.match(getattr(call.func, "attr", "")):
+            yield root_name(call)
+        if "out" in keywords:
+            yield root_name(keywords["out"])

@@ -28,8 +28,9 @@ def make_ready(inputs: Collection[Version], blobs: Blobs, survey: Survey) -> lis
     """Load these and note how they stand. Returns those that have changed unseen, as by a callback."""
     for version in inputs:
         version.load(blobs, survey.namespace)
-    changeable = owners(version for version in inputs if not version.saved.frozen)
-    surprises = [version for version in changeable if not version.watch(survey)]
+    if not (changeable := [version for version in inputs if not version.saved.frozen]):
+        return []
+    surprises = [version for version in owners(changeable) if not version.watch(survey)]
     for version in surprises:
         version.become(seal({version.key: version.value}, version.links, survey)[version.key])
         version.watch(survey)

@@ -105,7 +105,7 @@ class Version:
         self._find_parts, self._parts, self._ordinals, self._present = find, None, None, None
 
     def load(self, blobs: Blobs, namespace: dict[str, Any]) -> Any:
-        pending = [self]
+        pending = [self] if self.value is MISSING else []
         while pending:
             if not pending[-1].digest and pending[-1].saved.stream is None:
                 pending.pop()
@@ -265,7 +265,5 @@ class _Reader(pickle.Unpickler):
 
 def changeable(numbered: Iterable[tuple[int, Any]]) -> dict[int, Any]:
     return {
-        number: obj
-        for number, obj in numbered
-        if (cls := type(obj)) is dict or (cls is not str and can_change(cls))  # type: ignore[arg-type]
+        number: obj for number, obj in numbered if (cls := type(obj)) is dict or (cls is not str and can_change(cls))
     }
