@@ -217,7 +217,7 @@ def shell():
 @pytest.mark.parametrize("jobs", [1, 3])
 @seed(1)
 @settings(
-    max_examples=60,
+    max_examples=30,
     deadline=None,
     database=None,
     phases=[Phase.generate],

@@ -123,3 +123,19 @@ def test_an_approval_runs_out(notebook):
     notebook.ask("%graph approve gate")
 
     assert (notebook.ran, notebook.states) == ([], {"gate": "waiting"})
+
+
+def test_neither_a_remade_input_nor_the_notebooks_own_write_is_a_new_operation(notebook):
+    notebook.write("queue.txt", "a")
+    notebook.run("%%node chart\nimport matplotlib.pyplot as plt\nfig, ax = plt.subplots()\nax.plot([1]);")
+    notebook.run("%%node rows\nrows = [{'id': str(i), 'kind': 'ab'} for i in range(30_000)]")
+    notebook.run("%%node batch\nbatch = [dict(row, sort='ab') for row in rows]")
+    notebook.run("%%node post --effect\nsent = len(fig.axes), len(batch), open('queue.txt').read()")
+    notebook.run("%%node empty\nopen('queue.txt', 'w').close()")
+
+    notebook.restart()
+    ran = notebook.ran
+    notebook.ask("%graph run chart batch --force")
+    notebook.ask("%graph run post")
+
+    assert ("post" in ran + notebook.ran, notebook["sent"]) == (False, (1, 30_000, "a"))

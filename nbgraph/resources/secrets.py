@@ -46,9 +46,10 @@ def are_in_hand() -> bool:
 
 
 def are_in(data: Iterable[Any]) -> bool:
+    """`bytes` are pickles and output, where text is. Any other buffer is the memory of an array."""
     for buffer in data:
         view = memoryview(buffer)
-        forms = _forms if view.nbytes < 2**20 else _seen_forms
+        forms = _forms if view.nbytes < 2**20 or isinstance(buffer, bytes) else _seen_forms
         overlap = max(map(len, forms), default=0)
         for start in range(0, view.nbytes if forms else 0, 2**20):
             chunk = bytes(view[start : start + 2**20 + overlap])

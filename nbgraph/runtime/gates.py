@@ -58,14 +58,32 @@ def _inputs(view: View, clues: Clues) -> dict[str, str]:
 
 
 def _subject(view: View, inputs: dict[str, str]) -> str:
-    """A needless rerun costs time, but a needless new subject costs a second payment."""
-    cell, site, inputs = view.cell, view.ledger.site, dict(inputs)
-    for name in filter(is_variable, inputs):
-        version = view.version(name)
-        if version and isinstance(version.saved.stream, str) and all(map(PLAIN_DATA.match, version.saved.modules)):
-            value = version.load(site.blobs, site.namespace.values)
-            inputs[name] = canonical_digest(value, site.survey()) or version.digest
-    return digest_of(ast.unparse(cell.code.tree), sorted(item for item in inputs.items() if item[1]))
+    known: dict[Version, str] = {}
+    steady = {key: _steady(each, view, known) if (each := view.version(key)) else inputs[key] for key in inputs}
+    return digest_of(ast.unparse(view.cell.code.tree), sorted(item for item in steady.items() if item[1]))
+
+
+def _steady(version: Version, view: View, known: dict[Version, str]) -> str:
+    """A digest that stays when the value is made again. A needless rerun costs time, but this a second payment."""
+    saved, writer, site = version.saved, version.writer, view.ledger.site
+    is_large, has_figures = isinstance(saved.stream, str), "matplotlib.figure" in saved.modules
+    if version in known or not (is_large or has_figures or saved.opaque):
+        return known.get(version, version.digest)
+    if saved.opaque:
+        known[version] = saved.origin
+    elif all(map(PLAIN_DATA.match, saved.modules)) or not (writer and writer.result):
+        value = version.load(site.blobs, site.namespace.values)
+        known[version] = canonical_digest(value, site.survey()) or version.digest
+    else:
+        # Its pickle holds addresses, or changes over a round trip. How it was made does not.
+        theirs, reads = View(view.ledger, writer), writer.result.trace.reads
+        made_from = [
+            (key, _steady(each, theirs, known) if is_variable(key) and (each := theirs.version(key)) else digest)
+            for key, digest in sorted(reads.items())
+            if digest and (is_variable(key) or key.startswith(("file:", "source:", "widget:", "random:")))
+        ]
+        known[version] = digest_of(ast.unparse(writer.code.tree), version.key, made_from)
+    return known[version]
 
 
 def _as_things_are(session: Session, view: View, names: Sequence[str], base: str) -> tuple[str, dict[str, str]]:
@@ -200,6 +218,15 @@ def _from_journal(session: Session, effect: Effect) -> Result:
             continue
     shown = effect.blobs[trace.shown] if isinstance(trace.shown, str) else trace.shown
     return Result(trace, versions, pickle.loads(shown) if shown else [])
+
+
+def excuse_own_writes(session: Session, writer: Cell) -> None:
+    """What a node does to a file after an effect above has read it makes no new operation."""
+    for key in (key for key in writer.versions if key.startswith("file:")):
+        for reader in list(session.graph.readers.get(key, ())):
+            if reader.options.effect and reader.position < writer.position and reader.result:
+                session.journal.forget_read(key)
+                reader.result.trace.reads.pop(key, None)
 
 
 def decide(session: Session, cell: Cell, verdict: Verdict) -> None:

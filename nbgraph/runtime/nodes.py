@@ -7,7 +7,7 @@ from pickle import PicklingError
 from nbgraph.errors import Cycle, NBGraphError, UnknownOutcome
 from nbgraph.executors.job import Job, Outcome, Result
 from nbgraph.graph.vertex import is_variable
-from nbgraph.runtime import log, policy, ports, recipes, verify
+from nbgraph.runtime import gates, log, policy, ports, recipes, verify
 from nbgraph.runtime.cell import Cell, body_clues
 from nbgraph.runtime.freshness import changes_in
 from nbgraph.runtime.results import Loading, Miss
@@ -285,6 +285,7 @@ class Nodes:
         if is_behind:
             ledger.doubt(cell)
         if ledger.made_files and not step.cached and any(key.startswith("file:") for key in result.versions):
+            gates.excuse_own_writes(self._session, cell)
             ledger.reload_modules()
             ledger.poll()
         ledger.free_memory()

@@ -1,6 +1,7 @@
 """Choosing where a step runs, and sending it there."""
 
 import atexit
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
@@ -124,6 +125,8 @@ def _start(step: Step) -> None:
 def _land(step: Step, outcome: Outcome) -> Outcome:
     """Make an outcome from another namespace this one's own, or say why it has to be made again here."""
     job, result = step.job, outcome.result
+    for name in (key.removeprefix("env:") for key in outcome.reads if key.startswith("env:")):
+        secrets.add_variable(name, os.environ.get(name), seen=True)
     if job is None or result is None:
         return outcome
     trace, theirs = result.trace, result.versions

@@ -160,6 +160,12 @@ class Journal:
             row = self._folder, name, subject, json.dumps(reads)
             db.execute("insert or ignore into footprints values (?, ?, ?, ?)", row)
 
+    def forget_read(self, key: str) -> None:
+        with self._synced() as db:
+            rows = db.execute("select rowid, reads from footprints where folder = ?", [self._folder]).fetchall()
+            kept = [({k: v for k, v in json.loads(reads).items() if k != key}, row) for row, reads in rows]
+            db.executemany("update footprints set reads = ? where rowid = ?", [(json.dumps(r), n) for r, n in kept])
+
     def close(self) -> None:
         self.flush()
         if self._connection:

@@ -39,7 +39,8 @@ class Shape:
         self.only_imports = bool(kinds) and kinds <= {ast.Import, ast.ImportFrom}
         for statement in tree.body if kinds - {ast.Expr, ast.Assign} else ():
             self._note_declaration(statement)
-        assigned, changed = [], []
+        assigned: list[str | None] = []
+        changed: list[str | None] = []
         for statement in statements:
             value = getattr(statement, "value", None)
             if type(statement) is ast.Expr:
