@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ from jupyter_client.manager import KernelManager
 
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 PATIENCE = 120
+SOCKETS = tempfile.TemporaryDirectory()
 SITE = Path(__file__).parent / "site"
 
 
@@ -60,7 +62,8 @@ class Notebook:
     def start(self):
         self._ledger = self._root / f"{self.path.stem}.ran"
         self._ledger.write_text("")
-        self.manager = KernelManager()
+        # Two kernels that start at once may pick the same TCP port.
+        self.manager = KernelManager(transport="ipc", ip=f"{SOCKETS.name}/{os.urandom(4).hex()}")
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         self.manager._kernel_spec = KernelSpec(argv=argv, language="python")
         own = {"NBGRAPH_HOME": str(self.home), "JPY_SESSION_NAME": str(self.path), "TICKS": str(self._ledger)}

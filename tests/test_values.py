@@ -64,6 +64,7 @@ def test_values_that_can_be_told_apart_differ(one, other):
     [
         ("a = [[1]]; b = a[0]; c = {'k': b}", "a[0] is b is c['k']"),
         ("a = np.zeros(10**5); v = a[::-2]; d = {'a': a}", "v.fill(1) or (d['a'] is a and a.sum() == 50_000)"),
+        ("a = np.zeros((4, 5))[:, :-1]; d = [a, a.reshape(4, 2, 2)]; r = a[1]", "r.fill(1) or d[1].sum() == 4"),
         ("a = np.zeros(2, 'i4, U3'); r = a.view(np.recarray)", "r.f0.fill(7) or a['f0'].tolist() == [7, 7]"),
         ("f = pd.DataFrame({'a': [1.0, 2]}); v = f.a.to_numpy()", "f.iloc.__setitem__((0, 0), 9) or v[0] == 9"),
         ("f = pd.DataFrame({'a': [1]}); g = f.copy(); f.note = 'x'", "f.note == 'x' and f.equals(g)"),

@@ -82,11 +82,15 @@ def _put_owners_first(drafts: list["Draft"]) -> None:
     arrays = {id(array): array for draft in drafts for array in draft.walk.arrays}
     views = find_views(list(arrays.values()), [])[0]
     in_frames = {root for draft in drafts if draft.walk.detached for root in draft.walk.roots}
+    with_gaps = [draft for draft in drafts if not all(each.flags.forc for each in draft.walk.arrays)]
 
     def holds_a_view(draft: Draft) -> bool:
         own = set(map(id, draft.walk.arrays))
         is_of_another = (id(views[each][1][0]) not in own for each in own & views.keys())
         is_of_a_frame = (not each.flags.owndata for each in draft.walk.arrays if draft.walk.roots & in_frames)
+        is_beside_gaps = draft not in with_gaps and any(draft.walk.roots & each.walk.roots for each in with_gaps)
+        if is_beside_gaps and all(each.base is not None for each in draft.walk.arrays):
+            return True
         return any(is_of_another) or (not draft.walk.detached and any(is_of_a_frame))
 
     def rank(draft: Draft) -> tuple[int, int]:

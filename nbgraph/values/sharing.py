@@ -38,6 +38,9 @@ class Sharing:
         walk, ndarray = self.walk, sys.modules["numpy"].ndarray
         own = [each for each in walk.arrays if id(each) in self._ordinals and id(each) not in self.foreign]
         near = [version for version, _ in self._targets if version.roots & walk.roots or "torch" in walk.modules]
+        if walk.figures:
+            # Its own arrays are not changed in place, so only a view of the user's data is worth a second pass.
+            own = [each for each in own if any(id(each.base) in version.roots for version in near)]
         held = {id(part): part for version in near for part in version.parts.values()}
         others = [part for part in held.values() if type(part) is ndarray and part.nbytes]
         self.views, self.entangled = find_views(own, others)
@@ -53,6 +56,8 @@ class Sharing:
             for each in walk.detached:
                 if (found := inside.get(id(each.array))) and id(found[1][0]) in held:
                     self.views[id(each)] = found
+        if strided := [each for each in own if id(each) not in self.views and not each.flags.forc]:
+            self._take_in_bases(strided, own, others)
         self._claim({id(reduction[1][0]) for reduction in self.views.values()} | set(map(id, self.entangled)))
         # Memory that belongs to a buffer of another kind, such as a `bytearray`.
         buffers = {
@@ -62,6 +67,21 @@ class Sharing:
         }
         self.entangled += buffers
         self._claim(buffers)
+
+    def _take_in_bases(self, strided: list[Any], own: list[Any], others: list[Any]) -> None:
+        """No view can be rebuilt on an array with gaps, such as `table[:, :-1]`. Keep what it was cut from."""
+        bases = {
+            id(base): base
+            for each in strided
+            if type(base := each.base) is type(each) and base.flags.forc and base.nbytes <= 8 * each.nbytes
+            if id(base) not in self._ordinals and not any(base is other for other in others)
+        }
+        if bases:
+            views, self.entangled = find_views([*bases.values(), *own], others)
+            self.views = views | self.views
+            for base in bases.values():
+                self._ordinals[id(base)] = ordinal = -1_000_000 - len(self.parts)
+                self.parts[ordinal] = base
 
     @property
     def is_needed(self) -> bool:
