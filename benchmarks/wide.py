@@ -17,7 +17,7 @@ from pathlib import Path
 IMPORTS = "import numpy as np, pandas as pd"
 VALUES = {
     "1 GB frame": "big = pd.DataFrame({c: np.random.rand(16_000_000) for c in 'abcdefgh'})",
-    "object column, 1M strings": "big = pd.DataFrame({'s': pd.Series([f'row {i}' for i in range(10**6)], dtype=object)})",
+    "object column, 1M strings": "big = pd.DataFrame({'s': pd.Series([*map(hex, range(10**6))], dtype=object)})",
     "1M small dicts": "big = [{'id': i, 'name': str(i)} for i in range(10**6)]",
     "fitted forest": "from sklearn.ensemble import RandomForestRegressor as F\n"
     "big = F(100).fit(np.random.rand(10_000, 2), np.random.rand(10_000))",
@@ -30,15 +30,15 @@ LOOPS = {
     "arithmetic loop": ("", "total = 0\nfor i in range(10**7): total += i % 7"),
     "pandas loop": ("df = pd.DataFrame({'a': range(100)})", "total = sum(df[df.a > i].a.sum() for i in range(5000))"),
     "10,000 small files": (
-        "import os, time\nos.mkdir('d')\nfor i in range(10_000): open(f'd/{i}', 'w').write('1,2\\n' * 500)\ntime.sleep(0.1)",
+        "import os\nos.mkdir('d')\nfor i in range(10_000): open(f'd/{i}', 'w').write('1,2\\n' * 500)",
         "total = 0\nfor name in os.listdir('d'):\n    with open('d/' + name) as f: total += len(f.read().split())",
     ),
     "1,000 CSV files": (
-        "import os, time\nfor i in range(1000): open(f'{i}.csv', 'w').write('1,2\\n' * 500)\ntime.sleep(0.1)",
+        "for i in range(1000): open(f'{i}.csv', 'w').write('1,2\\n' * 500)",
         "total = sum(len(pd.read_csv(f'{i}.csv')) for i in range(1000))",
     ),
     "2 GB file": (
-        "import time\nwith open('big', 'wb') as f:\n    for _ in range(200): f.write(b'1\\n' * 5_000_000)\ntime.sleep(0.1)",
+        "with open('big', 'wb') as f:\n    for _ in range(200): f.write(b'1\\n' * 5_000_000)",
         "with open('big', 'rb') as f: total = sum(c.count(b'\\n') for c in iter(lambda: f.read(2**20), b''))",
     ),
 }

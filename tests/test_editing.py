@@ -107,8 +107,10 @@ def test_await_runs_on_the_kernels_loop(notebook):
 
 def test_a_figure_is_rewound_with_all_that_holds_its_parts(notebook):
     notebook.run("%%node axes\nimport matplotlib.pyplot as plt\nfig, (ax, _) = plt.subplots(2)\nlines = ax.plot([1])")
-    notebook.run("%%node more\nax.axhline(3, label='old');")
+    notebook.run("%%node key\nlegend = ax.legend(['a'])")
+    notebook.run("%%node more\nax.axhline(3, label='old')\nax.legend();")
     notebook.restart()
+    assert (notebook.ran, notebook["legend.axes is ax, legend is ax.get_legend()"]) == ([], (True, False))
 
     notebook.run("%%node more\nax.axhline(4, label='new');")
 

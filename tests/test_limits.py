@@ -78,3 +78,99 @@ def test_what_a_restore_loses_no_store_keeps(notebook, made, claim):
     notebook.run(f"%%node make --no-store\n{made}")
     notebook.restart()
     assert notebook[claim] is True
+
+
+def test_a_new_module_that_hides_an_old_one_needs_force(notebook):
+    notebook.write("late/util.py", "def which(): return 'late'")
+    notebook.run("%%node use\nimport sys\nsys.path.append('late')\nimport util\nwhich = util.which()")
+    notebook.write("util.py", "def which(): return 'near'")
+    notebook.restart()
+    assert notebook["which"] == "late"
+
+    notebook.ask("%graph run use --force")
+
+    assert notebook["which"] == "near"
+
+
+def test_a_comment_that_is_read_by_reflection_is_unseen(notebook):
+    source = "%%node define\nimport inspect\ndef f():\n    return 1  # {}"
+    notebook.run(source.format("old"))
+    notebook.run("%%node blind\nblind = inspect.getsource(f)[-4:-1]")
+
+    notebook.run(source.format("new"))
+
+    assert (notebook.ran, notebook["blind"]) == ([], "old")
+
+
+def test_an_open_figure_is_drawn_on_again(open_notebook):
+    notebook = open_notebook(env={"MPLBACKEND": "agg"})
+    notebook.run("%%node open\nimport matplotlib.pyplot as plt\nplt.figure();")
+    notebook.run("%%node draw\nplt.plot([1]);")
+
+    notebook.run("%%node draw\nplt.plot([2]);")
+    assert notebook["len(plt.gca().lines)"] == 2
+
+    notebook.restart()
+    assert notebook["len(plt.gca().lines)"] == 1
+
+
+def test_running_an_insert_again_repeats_it(notebook):
+    notebook.run("%%node connect\nimport sqlite3\ncon = sqlite3.connect('a.db')\ncon.execute('create table t (v)');")
+    for _ in range(2):
+        notebook.run("%%node insert\ncon.execute('insert into t values (1)');")
+
+    assert notebook["con.execute('select count(*) from t').fetchone()"] == (2,)
+
+
+def test_a_large_plain_value_that_a_plain_cell_has_changed_blocks_a_node_between(notebook):
+    notebook.run("import numpy as np\nbig = np.zeros(1_000_000)", id="make")
+    notebook.run("big += 1")
+
+    said = notebook.run("%%node between\nfirst = big[0]", after="make").text
+
+    assert "cannot be put back" in said and notebook.ran == []
+
+
+def test_a_restored_array_does_not_own_its_memory_and_a_memo_starts_empty(notebook):
+    notebook.run("%%node make\nimport functools, numpy as np\nbig, f = np.zeros(10**5), functools.cache(abs)\nf(1)")
+
+    notebook.restart()
+
+    assert notebook["big.flags.owndata, f.cache_info().currsize, _"] == (False, 0, "")
+
+
+def test_what_reruns_more_than_it_must(notebook):
+    notebook.run("%%node load\nimport pandas as pd\ndf = pd.DataFrame({'today': [1], 'b': [1]})")
+    notebook.run("%%node column\nb = int(df.b[0])")
+    notebook.run("%%node dated\nt = int(df.today[0])")
+    notebook.run("%%node leaves\nleft = (n for n in 'ab')")
+    notebook.run("%%node tidy --out kept\nspare = (n for n in 'ab')\nkept = 1")
+
+    notebook.run("%%node load\nimport pandas as pd\ndf = pd.DataFrame({'today': [2], 'b': [1]})")
+    assert notebook.ran == ["load", "column", "dated"]
+    notebook.restart()
+    assert notebook.ran == ["dated", "leaves"]
+
+
+def test_an_inserted_cell_stands_last_until_the_notebook_is_saved(notebook):
+    notebook.run("%%node first\nx = 1")
+    notebook.run("%%node reader\ny = x")
+    notebook.run("%%node inserted\nx = 2")
+    assert notebook["y"] == 1
+
+    notebook.run("%%node inserted\nx = 2", after="first")
+
+    assert notebook["y"] == 2
+
+
+def test_a_secret_from_a_file_needs_no_store(notebook):
+    def is_on_disk(text):
+        return any(text in path.read_bytes() for path in notebook.home.rglob("*") if path.is_file())
+
+    notebook.write("one", "first-secret")
+    notebook.write("two", "second-secret")
+
+    notebook.run("%%node stored\none = open('one').read()")
+    notebook.run("%%node kept --no-store\ntwo = open('two').read()")
+
+    assert (is_on_disk(b"first-secret"), is_on_disk(b"second-secret")) == (True, False)

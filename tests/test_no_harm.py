@@ -89,3 +89,13 @@ def test_secrets_never_reach_the_disk(open_notebook):
     assert [files_with(notebook, secret) for secret in secrets] == [[], [], [], []]
     assert notebook["large[0], sent"] == ("t0ken-t0ken-t0ken", "hunter2-hunter2")
     assert (notebook.home / "cache").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_node_that_failed_after_an_outside_write_is_held_too(notebook):
+    with counting_server() as (address, requests):
+        notebook.run("%%node n\nimport urllib.request\nn = 0")
+        notebook.run(f"%%node send\nurllib.request.urlopen('{address}/sent').close()\n1 / n", fails="ZeroDivision")
+
+        assert "held: send" in notebook.run("%%node n\nimport urllib.request\nn = 1").text
+
+    assert requests == ["/sent"]

@@ -199,3 +199,45 @@ def test_verify_names_what_a_clean_run_gives_differently(notebook):
 
     assert "lucky differs in `ticket`" in said and "1 of 2" in said
     assert notebook["ticket"] == before
+
+
+def test_ignoring_more_warnings_reruns_only_what_warned(notebook):
+    notebook.run("%%node setup\nimport warnings\nimport numpy as np")
+    notebook.run("%%node quiet\nquiet = int(np.ones(2).sum())")
+    notebook.run("%%node loud\nloud = str(np.ones(1) / 0)")
+
+    notebook.run("%%node setup\nimport warnings\nimport numpy as np\nwarnings.filterwarnings('ignore')")
+
+    assert notebook.ran == ["setup", "loud"]
+    assert "Warning" not in notebook.shown("loud")
+
+
+def test_a_file_that_an_unknown_library_is_handed_by_name_is_followed(open_notebook, tmp_path):
+    (site := tmp_path / "site-packages").mkdir()
+    (site / "native.py").write_text("import ctypes\ndef readable(p): return ctypes.CDLL(None).access(p.encode(), 4)")
+    notebook = open_notebook(env={"PYTHONPATH": str(site)})
+    notebook.write("model.bin", "1")
+    notebook.run("%%node load\nimport native\nfound = native.readable('model.bin')")
+
+    notebook.write("model.bin", "2")
+
+    assert "model.bin changed" in notebook.ask("%graph why load").text
+
+
+def test_code_that_looks_up_names_depends_on_all_above(notebook):
+    notebook.run("%%node one\nv1 = 1")
+    notebook.run("%%node lookup\nfound = globals()['v' + '1']")
+
+    notebook.run("%%node one\nv1 = 2")
+
+    assert notebook["found"] == 2
+
+
+def test_another_python_has_other_results(notebook):
+    notebook.run("%%node a\nx = 1")
+    notebook.restart(run_all=False)
+    notebook.ask("import nbgraph.runtime.results as results\nresults.PYTHON = 'cpython 4.0.0'\n%reload_ext nbgraph")
+
+    notebook.run("%%node a\nx = 1")
+
+    assert notebook.ran == ["a"]

@@ -153,8 +153,8 @@ def test_what_cannot_be_restored_is_recomputed(notebook, made, claim):
 
 
 def test_the_limit_holds_and_drops_what_is_cheap_first(notebook):
-    notebook.run("%config NBGraph.cache_limit = 12_000_000")
     notebook.run("%%node dear\nimport numpy as np, time\ntime.sleep(1)\ndear = np.arange(250_000)")
+    notebook.run("%config NBGraph.cache_limit = 12_000_000")
     for number in range(15):
         notebook.run(f"%%node cheap{number}\nx{number} = np.full(250_000, {number})")
         assert size_of(notebook.home / "cache") <= 12_000_000

@@ -203,3 +203,12 @@ def test_a_real_cluster_needs_no_shared_disk_and_survives_a_dead_worker(notebook
     assert not notebook.wait(sent).error
     assert notebook["float(doubled.sum()), os.path.basename(folder)[:4]"] == (1_000_000, "dask")
     assert notebook["get_ipython().run_line_magic('graph', 'log work').error.tolist()"] == ["WorkerDied", ""]
+
+
+def test_a_long_run_shows_progress(notebook):
+    notebook.ask("%config NBGraph.mode = 'declare'")
+    notebook.run("%%node quick\nx = 1")
+    notebook.run("%%node slow --on thread\nimport time\ntime.sleep(3)\ny = x")
+
+    assert "1 of 2 done · running slow" in notebook.ask("%graph run").text
+    assert notebook.shown("scratch").startswith("2 ran in")

@@ -4,10 +4,9 @@ import asyncio
 import pickle
 import sys
 import time
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Coroutine
+from contextlib import nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,42 +15,18 @@ from nbgraph.executors import body, capture, typed
 from nbgraph.executors.footprint import Footprint
 from nbgraph.executors.interrupts import Interrupts, TimeUp, time_limit
 from nbgraph.executors.job import Job, Outcome, Result
-from nbgraph.executors.namespace import OF_THE_SHELL, Namespace, is_tracked
+from nbgraph.executors.namespace import OF_THE_SHELL, is_tracked
+from nbgraph.executors.shell import as_user_namespace
+from nbgraph.executors.site import Site
 from nbgraph.executors.variables import Variables
-from nbgraph.resources import widgets
-from nbgraph.resources.world import World
-from nbgraph.store.trace import Output, Trace
+from nbgraph.executors.widget_use import find_widget_use
+from nbgraph.store.trace import Trace
+from nbgraph.syntax.clues import EVERYTHING
 from nbgraph.values import changes
 from nbgraph.values.digests import digest_of, token
-from nbgraph.values.version import MISSING, Blobs, Version, with_dependents
-from nbgraph.values.walk import Survey
+from nbgraph.values.version import MISSING, Version, with_dependents
 
 operation_key: ContextVar[str | None] = ContextVar("operation_key", default=None)
-
-
-@dataclass
-class Site:
-    """Where attempts run."""
-
-    namespace: Namespace
-    world: World
-    blobs: Blobs
-    shell: Callable[[bool], Any]
-    """IPython's shell. A worker has none until it is asked with True."""
-    owns_state: bool = True
-    """False on a thread, which must take the process's global state as it finds it."""
-    on_surprise: Callable[[list[Version]], None] = lambda versions: None
-    is_written_below: Callable[[str], bool] | None = None
-
-    def survey(self) -> Survey:
-        return Survey(self.namespace.values, self.world.is_local)
-
-    def state_of(self, versions: dict[str, Version]) -> dict[str, Any]:
-        values = self.namespace.values
-        return {key: each.load(self.blobs, values) for key, each in versions.items() if not key.startswith("setup:")}
-
-    def outdate(self, versions: list[Version]) -> None:
-        self.namespace.dirty.update(version.key for version in versions)
 
 
 def timed_out(name: str, seconds: float) -> NodeTimeout:
@@ -138,7 +113,6 @@ class Attempt:
             self._variables.survey.hashes.clear()
 
     def _as_users(self, shell: Any) -> Any:
-        """Magics act on the shell's namespace, so a subgraph's must be that for the time being."""
         if not self.job.code.magics or shell is None or shell.user_ns is self.site.namespace.values:
             return nullcontext()
         return as_user_namespace(shell, self.site.namespace.values)
@@ -159,7 +133,7 @@ class Attempt:
 
     def _take_bound(self, size: int, succeeded: bool) -> dict[str, Any]:
         namespace, code = self.site.namespace, self.job.code
-        if code.binds_anything or "*" in self.job.clues.mentions:
+        if code.binds_anything or EVERYTHING in self.job.clues.mentions:
             bound = namespace.take_changes()
         else:
             # A name that nobody foresaw is new, and so among the last.
@@ -183,19 +157,16 @@ class Attempt:
             variables.undo()
             site.outdate(variables.released)
             footprint.take_libraries((), False)
+            self._judge_opaque({})
             leftovers = {name: value for name, value in bound.items() if value is not MISSING}
-            return Outcome(variables.reads | footprint.reads, outputs, error=error, leftovers=leftovers)
+            return Outcome(variables.reads | footprint.reads, outputs, error=error, leftovers=leftovers, harm=seen.harm)
         lineage = partial(variables.lineage, job.code, footprint.reads)
         try:
             versions = variables.write(bound, site.blobs, lineage, job.options.out, closed=job.code.with_names)
         finally:
             site.outdate(variables.released)
-        for name, version in versions.items() if job.options.out else ():
-            if callable(version.value) and (
-                needed := sorted(version.saved.clues.reads & bound.keys() - versions.keys())
-            ):
-                message = f"`{name}` uses `{needed[0]}`, which `{job.name}` does not publish. Add it to --out."
-                return Outcome(variables.reads, outputs, error=BadOption(message))
+        if refusal := self._lacks_a_temporary(bound, versions):
+            return Outcome(variables.reads, outputs, error=refusal, harm=seen.harm)
         computed = any(not (each.saved.frozen and each.saved.modules) for each in versions.values())
         footprint.take_unseen(site.namespace.values, bool(outputs) or computed)
         footprint.take_libraries(versions.values(), bool(outputs))
@@ -203,13 +174,11 @@ class Attempt:
         variables.assume_hidden_code(versions, job.code)
         if job.options.keep is not None:
             variables.read_by_origin(versions, only_outside=True)
-        outputs = self._judge_widgets(outputs) if "ipywidgets" in sys.modules else outputs
-        reads = variables.reads | footprint.reads
-        for version in variables.inputs:
-            if version.links and any(link.key in job.inputs for link in version.links):
-                reads[f"holds:{version.key}"] = changes.holding_digest(version.key, job.visible)
-        if "*" in job.clues.mentions:
-            reads["names:"] = digest_of(*sorted(name for name, each in job.inputs.items() if each and each.digest))
+        if "ipywidgets" in sys.modules:
+            outputs, of_widgets, once = find_widget_use(job, outputs, self.recording.was_bypassed, site.survey())
+            footprint.reads |= of_widgets
+            footprint.once = once or footprint.once
+        reads = variables.reads | footprint.reads | self._reads_of_names()
         if any(OF_THE_SHELL.fullmatch(name) and name[-2:] != "__" for name in job.code.clues.reads):
             seen.volatile = seen.volatile or "uses IPython's history"
         versions |= footprint.writes
@@ -224,8 +193,28 @@ class Attempt:
             seen.harm,
             footprint.once,
             warned=any("Warning" in output.get("text", "") for output in outputs) or bool(job.code.magics),
+            inner=pickle.dumps(seen.inner) if seen.inner else b"",
         )
-        return Outcome(reads, outputs, Result(trace, versions, outputs), inner=seen.inner)
+        return Outcome(reads, outputs, Result(trace, versions, outputs), harm=seen.harm)
+
+    def _reads_of_names(self) -> dict[str, str]:
+        """Which inputs hold which, and, for code that can look up any name, which names there are."""
+        job, reads = self.job, {}
+        for version in self._variables.inputs:
+            if version.links and any(link.key in job.inputs for link in version.links):
+                reads[f"holds:{version.key}"] = changes.holding_digest(version.key, job.visible)
+        if EVERYTHING in job.clues.mentions:
+            reads["names:"] = digest_of(*sorted(name for name, each in job.inputs.items() if each and each.digest))
+        return reads
+
+    def _lacks_a_temporary(self, bound: dict[str, Any], versions: dict[str, Version]) -> BadOption | None:
+        for name, version in versions.items() if self.job.options.out else ():
+            needed = sorted(version.saved.clues.reads & bound.keys() - versions.keys())
+            if needed and callable(version.value):
+                return BadOption(
+                    f"`{name}` uses `{needed[0]}`, which `{self.job.name}` does not publish. Add it to --out."
+                )
+        return None
 
     def _refusal(self, bound: dict[str, Any]) -> NBGraphError | None:
         job, values = self.job, self.site.namespace.values
@@ -264,42 +253,6 @@ class Attempt:
             if version.saved.outside:
                 seen.harm = seen.harm or f"uses `{version.key}`, which reaches outside"
 
-    def _judge_widgets(self, outputs: list[Output]) -> list[Output]:
-        kept = []
-        shows_widgets = False
-        for output in outputs:
-            data = output.get("data", {})
-            if widgets.VIEW in data and _is_progress_bar(data):
-                output = {**output, "data": {"text/plain": _final_progress(data)}}
-            shows_widgets |= widgets.VIEW in output.get("data", ())
-            kept.append(output)
-        shape = self.job.code.shape
-        handled = {*shape.changes, *(root for root, _ in shape.bare_calls)}
-        shows_widgets |= self.recording.was_bypassed or any(called.endswith("link") for _, called in shape.bare_calls)
-        for version in self._variables.inputs:
-            if version.saved.has_widgets:
-                self._variables.reads[f"widget:{version.key}"] = widgets.traits_digest(version, self.site.survey())
-                if shows_widgets or version.key in handled:
-                    self._footprint.once = "handles a widget"
-                    self._variables.reads[f"view:{version.key}"] = widgets.identity_digest(version)
-        if shows_widgets:
-            self._footprint.once = "shows a widget"
-        return kept
-
-
-def _shown_widget(data: dict[str, Any]) -> Any:
-    return sys.modules["ipywidgets.widgets.widget"]._instances.get(data[widgets.VIEW]["model_id"])
-
-
-def _is_progress_bar(data: dict[str, Any]) -> bool:
-    widget = _shown_widget(data)
-    return widget is None or type(widget).__module__.startswith("tqdm")
-
-
-def _final_progress(data: dict[str, Any]) -> str:
-    children = getattr(_shown_widget(data), "children", ())
-    return " ".join(sys.modules["html"].unescape(child.value) for child in children if isinstance(child.value, str))
-
 
 async def _within(seconds: float | None, coroutine: Coroutine[Any, Any, Any]) -> Any:
     try:
@@ -309,17 +262,3 @@ async def _within(seconds: float | None, coroutine: Coroutine[Any, Any, Any]) ->
         if limit.expired():
             raise TimeUp from None
         raise
-
-
-@contextmanager
-def as_user_namespace(shell: Any, values: dict[str, Any]) -> Iterator[None]:
-    class Module:
-        pass
-
-    module, was = Module(), (shell.user_module, shell.user_ns)
-    module.__dict__ = values
-    shell.user_module, shell.user_ns = module, values
-    try:
-        yield
-    finally:
-        shell.user_module, shell.user_ns = was

@@ -50,4 +50,4 @@ class Outcome:
     """What a failed attempt had assigned."""
     needs_main: str = ""
     """Why an attempt off the main thread does not count."""
-    inner: object = None
+    harm: str = ""

@@ -2,6 +2,8 @@
 
 import builtins
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from nbgraph.executors import capture
@@ -52,3 +54,19 @@ def new_shell() -> Any:
     shell.display_formatter.active_types = shell.display_formatter.format_types
     vars(builtins)["get_ipython"] = shell.get_ipython
     return shell
+
+
+@contextmanager
+def as_user_namespace(shell: Any, values: dict[str, Any]) -> Iterator[None]:
+    """Magics act on the shell's namespace, so another notebook's must be that for the time being."""
+
+    class Module:
+        pass
+
+    module, was = Module(), (shell.user_module, shell.user_ns)
+    module.__dict__ = values
+    shell.user_module, shell.user_ns = module, values
+    try:
+        yield
+    finally:
+        shell.user_module, shell.user_ns = was

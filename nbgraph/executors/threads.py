@@ -5,10 +5,11 @@ import threading
 from dataclasses import replace
 
 from nbgraph.executors import body, capture
-from nbgraph.executors.attempt import Attempt, Site
+from nbgraph.executors.attempt import Attempt
 from nbgraph.executors.interrupts import TimeUp
 from nbgraph.executors.job import Job, Outcome
 from nbgraph.executors.parcel import Began, Finished, Parcel, private_namespace, unportable
+from nbgraph.executors.site import Site
 from nbgraph.resources import observation
 
 DRAWS = ("matplotlib", "seaborn")

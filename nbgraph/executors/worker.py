@@ -15,10 +15,11 @@ from typing import Any
 
 from nbgraph.errors import NBGraphError
 from nbgraph.executors import body
-from nbgraph.executors.attempt import Attempt, Site
+from nbgraph.executors.attempt import Attempt
 from nbgraph.executors.job import Outcome, Result
 from nbgraph.executors.parcel import Parcel, private_namespace
 from nbgraph.executors.shell import INLINE_BACKEND, current_shell, format_as_a_kernel
+from nbgraph.executors.site import Site
 from nbgraph.resources import observation, secrets
 from nbgraph.resources.world import World
 from nbgraph.store.blobs import Blobs
@@ -102,7 +103,7 @@ def _attempt(request: Request, world: World) -> Reply:
         return Reply(Outcome({}, []), {}, {}, lost=lost.version.key)
     if outcome.error:
         error, text = _portable(outcome.error)
-        return Reply(Outcome(outcome.reads, outcome.outputs, error=error), {}, {}, traceback=text)
+        return Reply(Outcome(outcome.reads, outcome.outputs, error=error, harm=outcome.harm), {}, {}, traceback=text)
     assert outcome.result
     versions = outcome.result.versions
     memory = {name: data for version in versions.values() for name, data in (version.memory or {}).items()}
@@ -111,7 +112,7 @@ def _attempt(request: Request, world: World) -> Reply:
             blobs.put_all(memory)
             memory = {}
     environment = {key: version.value for key, version in versions.items() if key.startswith("env:")}
-    bare = replace(outcome, result=Result(outcome.result.trace, {}, outcome.outputs), inner=None)
+    bare = replace(outcome, result=Result(outcome.result.trace, {}, outcome.outputs))
     return Reply(bare, {name: bytes(data) for name, data in memory.items()}, environment)
 
 

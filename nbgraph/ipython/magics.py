@@ -46,12 +46,12 @@ class Magics:
             run = await commands.update(session, plan)
             if own is None and not plan.is_automatic:
                 said = (
-                    lines.summary(run.nodes.touched, time.monotonic() - began),
-                    lines.troubles(run.nodes.touched),
+                    lines.summary(run.endings.touched, time.monotonic() - began),
+                    lines.troubles(run.endings.touched),
                 )
                 line = " · ".join(filter(None, said))
             elif own and own.is_settled and session.ledger.unsettled:
-                line = lines.troubles(cell for cell in run.nodes.touched if cell is not own)
+                line = lines.troubles(cell for cell in run.endings.touched if cell is not own)
         finally:
             self._screen.close(line)
 

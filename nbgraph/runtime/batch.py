@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from nbgraph.executors import body, capture
-from nbgraph.executors.attempt import as_user_namespace
+from nbgraph.executors.shell import as_user_namespace
 from nbgraph.graph.graph import reach
 from nbgraph.runtime import commands, loading
 from nbgraph.runtime.cell import STUCK, Cell
@@ -139,7 +139,7 @@ class Batch:
             if todo and not self._has_stopped(plan):
                 part = replace(part, targets=todo, follows=follows and not blocked, asked=set())
                 done = body.complete(commands.update(session, part))
-                tried.update(part.asked, done.nodes.touched)
+                tried.update(part.asked, done.endings.touched)
                 for cell in stuck.keys() & plan.failed.keys():
                     # A file that it wrote before failing puts it in doubt, but it has had its turn.
                     session.ledger.set_state(cell, *stuck[cell])

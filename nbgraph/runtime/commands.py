@@ -138,7 +138,7 @@ def check_against_clean_run(session: Session) -> tuple[dict[str, str], dict[str,
         return {}, left_out
     done: Run = complete(update(session, Plan(targets, force=True, keep_going=True, verifies=True)))
     refresh(session)
-    return done.nodes.differences, left_out
+    return done.endings.differences, left_out
 
 
 def tend_cache(cache: Cache, action: str) -> Usage:

@@ -10,7 +10,9 @@ from nbgraph.executors.interrupts import Interrupts
 from nbgraph.graph.graph import reach
 from nbgraph.runtime import ports
 from nbgraph.runtime.cell import Cell
+from nbgraph.runtime.endings import Endings
 from nbgraph.runtime.nodes import Nodes
+from nbgraph.runtime.outcomes import Outcomes
 from nbgraph.runtime.policy import Plan
 from nbgraph.runtime.session import Session
 from nbgraph.runtime.steps import Steps
@@ -29,8 +31,10 @@ class Run:
         self._inbox: queue.SimpleQueue[Callable[[], m.Event | None]] = queue.SimpleQueue()
         self._interrupts = Interrupts()
         self._tasks = Tasks(session, plan)
-        self._steps = Steps(session, self._tasks, self._interrupts, self._inbox.put)
-        self.nodes = Nodes(session, self._tasks, self._steps)
+        self.endings = Endings(self._tasks)
+        outcomes = Outcomes(self._tasks, self.endings)
+        self._steps = Steps(self._tasks, outcomes, self._interrupts, self._inbox.put)
+        self._nodes = Nodes(self._tasks, self._steps, outcomes, self.endings)
         self._alarms: list[tuple[float, int, str]] = []
 
     async def perform(self) -> None:
@@ -49,9 +53,8 @@ class Run:
         finally:
             ledger.doubted = None
             session.is_running = session.drags.by_node = False
-            self.nodes.close()
-            if self._tasks.timeline or not plan.is_automatic:
-                session.timeline = self._tasks.timeline or session.timeline
+            self.endings.close()
+            session.timeline = self._tasks.timeline or session.timeline
             session.journal.flush(if_due=True)
             session.cache.flush(at_least=200)
 
@@ -59,7 +62,7 @@ class Run:
         ledger, plan = self._ledger, self.plan
         doubted: list[Cell] = []
         ledger.doubted = doubted
-        wanted = self.nodes.want(plan.targets)
+        wanted = self._nodes.want(plan.targets)
         for cell in wanted:
             if cell.options.typed and not (cell.is_settled or plan.keep_going):
                 ports.refuse(self.session, cell)
@@ -118,16 +121,16 @@ class Run:
             if self._tasks.scheduler.stopped:
                 return m.Halted(name, command.attempt)
             if step := self._tasks.steps.get(name):
-                return await self.nodes.start_step(step, command.attempt)
-            return await self.nodes.start(self._tasks.cells[name], command.attempt)
+                return await self._nodes.start_step(step, command.attempt)
+            return await self._nodes.start(self._tasks.cells[name], command.attempt)
         if isinstance(command, m.Alarm):
             heapq.heappush(self._alarms, (time.monotonic() + command.seconds, command.attempt, name))
         elif isinstance(command, m.Abort):
             return self._steps.time_out(name, command.attempt)
         elif isinstance(command, m.GiveUp):
-            self.nodes.give_up(name)
+            self.endings.give_up(name)
         elif cell := self._tasks.cells.get(name):
-            self.nodes.block(cell, command.cause)
+            self.endings.block(cell, command.cause)
         return None
 
     def _wait(self) -> m.Event | None:

@@ -5,8 +5,8 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from nbgraph.executors.attempt import Site
 from nbgraph.executors.job import Result
+from nbgraph.executors.site import Site
 from nbgraph.graph.graph import Graph, position
 from nbgraph.graph.vertex import is_variable
 from nbgraph.resources.world import ALWAYS_READ

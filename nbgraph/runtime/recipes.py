@@ -286,6 +286,7 @@ class Composite:
             next((trace.harm for trace in traces if trace.harm and not is_effect), ""),
             next((trace.once for trace in traces if trace.once), ""),
             self._note,
+            inner=traces[-1].inner if traces and not self._options.until else b"",
         )
         return Result(trace, versions, self._outputs)
 

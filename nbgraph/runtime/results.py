@@ -135,7 +135,7 @@ def for_disk(result: Result) -> tuple[Trace | None, dict[str, Any]]:
     if withheld:
         trace = trace._replace(writes=trace.writes | withheld)
     if secrets.known() and secrets.are_in(
-        [trace.shown, " ".join([*trace.reads, *trace.writes, trace.harm]).encode("utf-8", "replace")]
+        [trace.shown, trace.inner, " ".join([*trace.reads, *trace.writes, trace.harm]).encode("utf-8", "replace")]
     ):
         return None, {}
     if len(trace.shown) >= INLINE and isinstance(trace.shown, bytes):

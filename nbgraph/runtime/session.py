@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from nbgraph.errors import AmbiguousName, UnknownNode, suggestion
-from nbgraph.executors.attempt import Site
 from nbgraph.executors.namespace import Namespace
+from nbgraph.executors.site import Site
 from nbgraph.resources import files
 from nbgraph.resources.world import World
 from nbgraph.runtime.cell import STUCK, Cell
@@ -81,8 +81,7 @@ class Session:
     def look_outside(self) -> None:
         """Notice all that has changed without a cell running."""
         ledger = self.ledger
-        self.cache.limit = self.settings.cache_limit
-        self.cache.check()
+        self.cache.check(self.settings.cache_limit)
         self.check_mappings()
         self.plain.settle()
         ledger.reload_modules()

@@ -30,6 +30,8 @@ class Step:
     job: Job | None = None
     key: str = ""
     attempts: int = 0
+    redos: int = 0
+    """Attempts that did not count, having run too early or in the wrong place."""
     started: float = 0
     place: str = "main"
     needs_main: bool = False

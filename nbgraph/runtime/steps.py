@@ -10,7 +10,7 @@ from nbgraph.executors.attempt import Attempt, timed_out
 from nbgraph.executors.interrupts import Interrupts
 from nbgraph.executors.job import Job, Outcome
 from nbgraph.runtime import log
-from nbgraph.runtime.session import Session
+from nbgraph.runtime.outcomes import Outcomes
 from nbgraph.runtime.step import Step
 from nbgraph.runtime.tasks import Tasks
 from nbgraph.runtime.view import View
@@ -24,10 +24,10 @@ Post = Callable[[Callable[[], m.Event | None]], None]
 
 
 class Steps:
-    def __init__(self, session: Session, tasks: Tasks, interrupts: Interrupts, post: Post) -> None:
-        self._session, self._tasks, self._interrupts, self._post = session, tasks, interrupts, post
+    def __init__(self, tasks: Tasks, outcomes: Outcomes, interrupts: Interrupts, post: Post) -> None:
+        self._session, self._tasks, self._interrupts, self._post = tasks.session, tasks, interrupts, post
         self._flights: dict[str, tuple[Step, int, Flight]] = {}
-        self.conclude: Callable[[Step, int, Outcome], m.Event]
+        self._conclude = outcomes.conclude
 
     async def attempt(self, step: Step, number: int, job: Job, view: View) -> m.Event | None:
         """None means that it is under way. Raises `Lost` if an input has to be made again first."""
@@ -64,14 +64,14 @@ class Steps:
         timeout = scheduler.entries[step.name].task.timeout
         try:
             outcome = await attempt.run(timeout, self._interrupts, plan.can_await)
-        except BaseException as error:
-            self._stopped(step, error)
+        except BaseException:
+            self._stopped(step)
             raise
         if isinstance(outcome.error, KeyboardInterrupt | asyncio.CancelledError):
             step.cell.leftovers = outcome.leftovers if step.role == "node" else None
-            self._stopped(step, outcome.error)
+            self._stopped(step)
             raise outcome.error
-        return self.conclude(step, number, outcome)
+        return self._conclude(step, number, outcome)
 
     def _wait_for_threads(self, step: Step, number: int, job: Job) -> m.Needs | None:
         """Threads share the process's global state, so all that run at once must need the same."""
@@ -117,7 +117,7 @@ class Steps:
             outcome = collect()
             if step.place != "thread" and not outcome.needs_main:
                 self.show(step, outcome.outputs)
-            return self.conclude(step, number, outcome)
+            return self._conclude(step, number, outcome)
 
         def echo(output: Output) -> None:
             later(self.show, step, [output])
@@ -134,20 +134,21 @@ class Steps:
         step, _, flight = self._flights.pop(name)
         flight.abort()
         seconds = self._tasks.scheduler.entries[name].task.timeout or 0
-        return self.conclude(step, number, Outcome({}, [], error=timed_out(name, seconds)))
+        return self._conclude(step, number, Outcome({}, [], error=timed_out(name, seconds)))
 
     def cancel(self, name: str) -> None:
         if name in self._flights:
             step, _, flight = self._flights.pop(name)
             flight.abort()
-            self._stopped(step, KeyboardInterrupt())
+            self._stopped(step)
 
-    def _stopped(self, step: Step, error: BaseException) -> None:
+    def _stopped(self, step: Step) -> None:
+        """How far its body had got is not known."""
         log.ended(self._tasks, step, "cancelled")
         self._session.ledger.set_state(step.cell, "stale", "interrupted")
         try:
             if step.on_end:
-                step.on_end(None, error)
+                step.on_end(None, KeyboardInterrupt())
         except NBGraphError as unknown:
             step.cell.error = unknown
             self._session.ledger.set_state(step.cell, "unknown", str(unknown))

@@ -22,6 +22,8 @@ class Tasks:
         self.scheduler = Scheduler(plan.jobs, session.settings.resources)
         self.cells: dict[str, Cell] = {}
         self.steps: dict[str, Step] = {}
+        self.wholes: dict[Cell, Step] = {}
+        """For each node that is under way, the step that stands for all of it."""
         self.forced: dict[Cell, str] = {}
         """Nodes that run whatever the cache holds, each with the reason."""
         self.remaking: set[Cell] = set()
@@ -40,6 +42,18 @@ class Tasks:
             task.cost = policy.expected_seconds(cell, self.session) or UNKNOWN_COST
         self._apply(task, cell, Options(on_error=cell.options.on_error) if cell.options.is_composite else cell.options)
         return task
+
+    def whole(self, cell: Cell) -> Step:
+        if cell not in self.wholes:
+            self.wholes[cell] = Step(cell.name, cell, cell.code, cell.options, "node")
+            cell.attempts, cell.started, cell.progress = 0, None, None
+        return self.wholes[cell]
+
+    def forget(self, cell: Cell) -> None:
+        """Its turn is over."""
+        self.wholes.pop(cell, None)
+        self.forced.pop(cell, None)
+        self.remaking.discard(cell)
 
     def of_step(self, step: Step, index: int) -> m.Task:
         self.steps[step.name] = step

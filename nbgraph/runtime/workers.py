@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from nbgraph.errors import NotPortable
 from nbgraph.executors import threads
-from nbgraph.executors.attempt import Site
 from nbgraph.executors.capture import Echo
 from nbgraph.executors.job import Job, Outcome, Result
 from nbgraph.executors.parcel import pack, unportable
 from nbgraph.executors.processes import Processes
 from nbgraph.executors.remote import Remote, versions_of
+from nbgraph.executors.site import Site
 from nbgraph.executors.worker import Request
 from nbgraph.graph.vertex import is_variable
 from nbgraph.resources import secrets

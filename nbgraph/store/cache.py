@@ -22,6 +22,8 @@ create table if not exists traces (
 create table if not exists stamps (path text primary key, stamp text, digest text) without rowid
 """
 DEFAULT_LIMIT = 10 * 10**9
+PAGE = 4096
+"""SQLite's log grows by whole pages."""
 GRACE = 600
 """Seconds for which a blob with no trace is spared: another kernel may be about to commit one."""
 FAULTS = (sqlite3.Error, OSError, NewerFormat)
@@ -56,8 +58,10 @@ class Cache:
             make_private(self.blobs.folder)
         return self._connection
 
-    def check(self) -> None:
-        """Notice if the cache was deleted since it was opened."""
+    def check(self, limit: int | None) -> None:
+        """Take on a new limit, and notice if the cache was deleted since it was opened."""
+        if limit != self.limit:
+            self.limit, self._room = limit, 0
         if self._connection and (stamp_of(str(self._path)) or [None])[-1] != self._inode:
             self._disconnect()
 
@@ -72,7 +76,7 @@ class Cache:
     def put(self, key: str, trace: Trace, blobs: Mapping[str, Any]) -> bool:
         """Whether the trace and its blobs are now stored."""
         record = encode(trace)
-        size = len(record) + 200
+        size = len(record) + 2 * PAGE
         try:
             db = self._db
             if blobs:

@@ -27,6 +27,8 @@ class Trace(NamedTuple):
     """Why it has to run in each kernel, if it does."""
     note: str = ""
     warned: bool = True
+    inner: bytes = b""
+    """The picture of a notebook that it ran, pickled."""
 
     @property
     def blobs(self) -> set[str]:

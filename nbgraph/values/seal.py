@@ -59,6 +59,10 @@ def seal(
     if len(drafts) > 1:
         _put_owners_first(drafts)
     for draft in drafts:
+        if not all(any(each in owner.ordinals for owner, _ in targets) for each in draft.walk.borrowed_artists):
+            # It holds an artist that its figure no longer does, such as a legend that was replaced.
+            (walk := Walk(survey)).may_borrow = False
+            draft = Draft(draft.name, draft.value, walk)
         try:
             version = draft.finish(targets, lineage, draft.name in closed)
         except Exception:

@@ -123,7 +123,8 @@ class Walk:
         self.figures: set[int] = set()
         self.borrowed_figures: set[int] = set()
         """Those that it holds parts of and did not go into, since another value has."""
-        self.borrows_all = False
+        self.borrowed_artists: set[int] = set()
+        self.may_borrow, self.borrows_all = True, False
         self.is_watch = False
         """Set when the walk only looks for a change, and nothing is stored."""
         self.differs_from_watch = False
@@ -170,7 +171,11 @@ class Walk:
 
     def leave_to_pickle(self, obj: Any) -> None:
         """For a class with many small objects in a figure, none of which needs looking into."""
-        if self.figures and not self.survey.figures and type(obj).__module__.startswith("matplotlib."):
+        if (
+            self.figures
+            and not (self.may_borrow and self.survey.figures)
+            and type(obj).__module__.startswith("matplotlib.")
+        ):
             self._left_to_pickle.add(type(obj))
 
     def give_up(self, obj: Any, outside: bool = False) -> Any:

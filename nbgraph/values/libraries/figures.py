@@ -23,8 +23,9 @@ def _is_anothers(artist: Any, walk: Walk) -> bool:
         figure = outer
     if (figure is artist and not hasattr(figure, "savefig")) or id(figure) in walk.figures:
         return False
-    if walk.borrows_all or id(figure) in walk.survey.figures:
+    if walk.borrows_all or (walk.may_borrow and id(figure) in walk.survey.figures):
         walk.borrowed_figures.add(id(figure))
+        walk.borrowed_artists.add(id(artist))
         return True
     walk.figures.add(id(figure))
     return False
