@@ -201,6 +201,17 @@ def test_verify_names_what_a_clean_run_gives_differently(notebook):
     assert notebook["ticket"] == before
 
 
+def test_verify_compares_large_values_by_their_contents(notebook):
+    notebook.run("%%node rows\nimport os\nrows = [str(i) for i in range(100_000)]")
+    notebook.run("%%node words\nwords = [w if os.urandom(1) < b'a' else w[:1] + w[1:] for w in ['ab'] * 100_000]")
+    notebook.run("%%node lucky\nrows[-1] = os.urandom(8).hex()")
+    notebook.run("%%node more\nrows.append('end')")
+
+    said = notebook.ask("%graph verify").text
+
+    assert "lucky differs in `rows`" in said and "3 of 4" in said
+
+
 def test_ignoring_more_warnings_reruns_only_what_warned(notebook):
     notebook.run("%%node setup\nimport warnings\nimport numpy as np")
     notebook.run("%%node quiet\nquiet = int(np.ones(2).sum())")

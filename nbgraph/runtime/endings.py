@@ -43,7 +43,7 @@ class Endings:
         is_remake = cell in tasks.remaking
         tasks.forget(cell)
         if self._plan.verifies and not is_remake and cell.result:
-            self.differences.update(verify.compare(cell, result))
+            self.differences.update(verify.compare(cell, result, ledger.site))
             ledger.namespace.dirty.update(result.versions)
             self._session.confirm(cell, View(ledger, cell))
             return m.Succeeded(step.name, number)

@@ -3,12 +3,14 @@
 import re
 
 from nbgraph.executors.job import Result
+from nbgraph.executors.site import Site
 from nbgraph.graph.vertex import is_variable
 from nbgraph.runtime.cell import Cell
 from nbgraph.runtime.ledger import Ledger
 from nbgraph.runtime.view import View
 from nbgraph.store.trace import Output
-from nbgraph.values.version import Version
+from nbgraph.values.seal import canonical_digest
+from nbgraph.values.version import Lost, Version
 
 ADDRESS = re.compile(r"0x[0-9a-f]+")
 
@@ -39,26 +41,38 @@ def departures_from_plain_run(ledger: Ledger) -> list[str]:
     return found
 
 
-def compare(cell: Cell, clean: Result) -> dict[str, str]:
+def compare(cell: Cell, clean: Result, site: Site) -> dict[str, str]:
     """What differs, under the node's name."""
     assert cell.result
     kept = cell.result.versions
     keys = sorted(kept.keys() | clean.versions.keys())
     differing = [
-        f"`{key.rpartition(':')[2] or key}`" for key in keys if _differs(kept.get(key), clean.versions.get(key))
+        f"`{key.rpartition(':')[2] or key}`" for key in keys if _differs(kept.get(key), clean.versions.get(key), site)
     ]
     if _seen(cell.result.outputs) != _seen(clean.outputs) and not {"time", "timeit"} & {n for n, _ in cell.code.magics}:
         differing.append("its output")
     return {cell.name: f"differs in {', '.join(differing)}"} if differing else {}
 
 
-def _differs(kept: Version | None, clean: Version | None) -> bool:
+def _differs(kept: Version | None, clean: Version | None, site: Site) -> bool:
     if kept is None or clean is None:
         # An input that fills a cache as it is read is written only the first time.
         return bool((only := kept or clean) and only.saved.frozen)
     if kept.saved.opaque or "matplotlib.figure" in kept.saved.modules:
         return kept.saved.type != clean.saved.type
-    return kept.digest != clean.digest
+    return kept.digest != clean.digest and not _have_equal_contents(kept, clean, site)
+
+
+def _have_equal_contents(kept: Version, clean: Version, site: Site) -> bool:
+    """The digest of a large value also shows its layout, and which of its equal strings are one object."""
+    if not any(isinstance(each.saved.stream, str) for each in (kept, clean)):
+        return False
+    try:
+        values = [each.load(site.blobs, site.namespace.values) for each in (kept, clean)]
+    except Lost:
+        return False
+    was, now = (canonical_digest(value, site.survey()) for value in values)
+    return was is not None and was == now
 
 
 def _seen(outputs: list[Output]) -> list[str]:
