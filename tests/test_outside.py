@@ -1,5 +1,6 @@
 """What makes a node stale, besides variables."""
 
+import random
 import shutil
 
 import pytest
@@ -210,6 +211,25 @@ def test_verify_compares_large_values_by_their_contents(notebook):
     said = notebook.ask("%graph verify").text
 
     assert "lucky differs in `rows`" in said and "3 of 4" in said
+
+
+def test_a_library_that_draws_as_it_loads_does_so_for_its_first_importer(open_notebook, tmp_path):
+    (site := tmp_path / "site-packages").mkdir()
+    (site / "lottery.py").write_text("import random\nticket = random.getrandbits(24), random.random()")
+    notebook = open_notebook()
+    notebook.run(f"%%node path\nimport random, sys\nsys.path.append({str(site)!r})")
+    notebook.run("%%node seed\nrandom.seed(1)")
+    notebook.run("%%node first\nimport lottery")
+    notebook.run("%%node second\nimport lottery\nx = random.random()")
+
+    for seed in (1, 2):
+        notebook.run(f"%%node seed\nrandom.seed({seed})")
+        notebook.run("%%node first\nimport lottery, json")
+
+        clean = random.Random(seed)
+        clean.getrandbits(24), clean.random()
+        assert notebook["x"] == clean.random()
+    assert "4 of 4" in notebook.ask("%graph verify").text
 
 
 def test_ignoring_more_warnings_reruns_only_what_warned(notebook):

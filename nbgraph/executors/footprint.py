@@ -56,6 +56,8 @@ class Footprint:
             if wanted := {k: v for each in effects for k, v in each.items() if k not in job.state}:
                 world.install(installed | wanted)
         self._generators = world.generators.states
+        if job.drawing_imports:
+            world.generators.draw_as_on_import(job.drawing_imports)
         for pattern in job.options.reads:
             file_use.use(self.seen, pattern, "r")
         for pattern in job.options.writes:

@@ -24,6 +24,8 @@ class Job:
     state: dict[str, Version] = field(default_factory=dict)
     """The versioned resources, besides variables, that cells above have written."""
     operation_key: str | None = None
+    drawing_imports: tuple[str, ...] = ()
+    """Modules that drew random numbers as they loaded, and that no cell above imports."""
 
     @property
     def modules(self) -> set[str]:

@@ -3,9 +3,11 @@
 import ctypes
 import importlib
 import os
+import random
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -56,22 +58,22 @@ class Generator:
         self._put(state)
 
 
-def _numpy_mark(random: Any) -> Callable[[], Any]:
+def _numpy_mark(module: Any) -> Callable[[], Any]:
     """`get_state` copies word by word, and takes longer than all else that is done for a small node."""
 
     def mark() -> Any:
-        bits = random.get_bit_generator()
-        if type(bits) is not random.MT19937:
+        bits = module.get_bit_generator()
+        if type(bits) is not module.MT19937:
             return bits.state
         return ctypes.string_at(bits.ctypes.state_address, 625 * 4)
 
     return mark
 
 
-def _python_mark(random: Any) -> Callable[[], Any]:
+def _python_mark(module: Any) -> Callable[[], Any]:
     """The generator's memory as it is, rather than as a tuple of 625 integers."""
-    start, end = object.__basicsize__, random.Random.__base__.__basicsize__
-    return partial(ctypes.string_at, id(random._inst) + start, end - start)
+    start, end = object.__basicsize__, module.Random.__base__.__basicsize__
+    return partial(ctypes.string_at, id(module._inst) + start, end - start)
 
 
 MARKS = {"numpy": _numpy_mark, "random": _python_mark}
@@ -82,6 +84,8 @@ class Generators:
         self.states: dict[str, Any] = {}
         """Each imported generator's mark when it was last looked at."""
         self._generators: dict[str, Generator] = {}
+        self.import_draws: dict[str, int] = {}
+        """How many 32-bit words a library took from `random` as it loaded, by the module that was asked for."""
         self._patches = patches
         for name, names in GENERATORS.items():
             patches.when_imported(names.modules[0], partial(self._watch, name))
@@ -114,6 +118,22 @@ class Generators:
             return result
 
         self._patches.wrap(module, function, setter)
+
+    @contextmanager
+    def importing(self, module: str) -> Iterator[None]:
+        get = self._generators["random"].get
+        before = get()
+        yield
+        if (after := get()) != before:
+            words, twin = (after[1][-1] - before[1][-1]) % 624, random.Random()
+            twin.setstate(before)
+            twin.getrandbits(32 * words)
+            if twin.getstate() == after:
+                self.import_draws[module] = words
+
+    def draw_as_on_import(self, modules: Iterable[str]) -> None:
+        """They are loaded now, but in a clean run this import would load them."""
+        random.getrandbits(32 * sum(self.import_draws.get(module, 0) for module in modules))
 
     def drawn_since(self, states: dict[str, Any]) -> list[str]:
         last, self.states = self.states, {name: each.mark() for name, each in self._generators.items()}

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -191,7 +191,7 @@ class World:
             state = self._before_import()
             own, began = Observation(), time.time_ns()
             try:
-                with diverted(own):
+                with diverted(own), nullcontext() if state is None else self.generators.importing(name):
                     module = original(name, *args)
                 with diverted():
                     self._imported(name, module, own, began, state)
@@ -228,6 +228,7 @@ class World:
         native.watch_driver(self.patches, module)
         if local := self.modules.note(name, module):
             self.local_packages.add(name)
+            self.generators.import_draws.pop(name, None)
             self.module_data.imported(name)
             use = file_use.conclude(seen, began, ())
             local.reads |= {key: digest for key, digest in use.reads.items() if key not in use.writes}

@@ -35,6 +35,12 @@ class Steps:
         for key in step.cell.reads if session.ledger.made_files else ():
             if key.startswith("file:") and (made := view.version(key)) and session.world.digest(key) != made.digest:
                 raise Lost(made)
+        if job.code.imports and step.role == "node":
+            job.drawing_imports = tuple(
+                module
+                for module in session.world.generators.import_draws.keys() & job.code.imports
+                if next((cell for cell in session.graph.order if module in cell.code.imports), None) is step.cell
+            )
         default = plan.on or ("thread" if scheduler.jobs > 1 and scheduler.has_company else "main")
         step.place = session.workers.place(step, job, default)
         if step.place in ("main", "thread") and (wait := self._wait_for_threads(step, number, job)):
