@@ -63,6 +63,21 @@ def test_branches_overlap_and_each_prints_under_its_own_cell(notebook, place):
     assert [notebook.shown(name)[:2] for name in "ab"] == ["a\n", "b\n"]
 
 
+def test_what_is_shown_of_one_branch_is_not_stored_as_output_of_another(notebook):
+    notebook.ask("%config NBGraph.mode = 'declare'")
+    notebook.run("%%node slow\nimport time\ntime.sleep(0.5)\nprint('tortoise')")
+    notebook.run("%%node quick\nprint('hare')")
+    notebook.ask("%graph run -j 2 --on thread")
+
+    notebook.restart(run_all=False)
+    said = notebook.run("%%node slow\nimport time\ntime.sleep(0.5)\nprint('tortoise')")
+
+    assert notebook.ran == [] and "tortoise" in said.text
+    assert "hare" not in str(
+        [message["content"] for message in said.messages if message["msg_type"] != "execute_input"]
+    )
+
+
 @pytest.mark.parametrize("place", ["thread", "process"])
 def test_figures_and_a_seeded_generator_are_not_mixed_up(notebook, place):
     notebook.ask("%config NBGraph.mode = 'declare'")

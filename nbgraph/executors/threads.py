@@ -42,6 +42,7 @@ class OnThread:
         self._site = replace(site, namespace=private_namespace(), owns_state=False, on_surprise=lambda _: None)
         self._attempt: Attempt | None = None
         self._thread = threading.Thread(target=self._work, name=f"nbgraph {parcel.name}", daemon=True)
+        capture.claim_thread()  # What the scheduler shows meanwhile is no output of this node.
         self._thread.start()
 
     def abort(self) -> None:

@@ -17,7 +17,7 @@ class NewerFormat(NBGraphError):
 
 def connect(path: Path, schema: str, synchronous: str) -> sqlite3.Connection:
     make_private(path.parent)
-    connection = sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
     deadline = time.monotonic() + PATIENCE
     try:
         while (found := connection.execute("pragma user_version").fetchone()[0]) == 0:

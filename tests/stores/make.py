@@ -1,4 +1,7 @@
-"""Write the store of the present format, once, when the format is new: `python tests/stores/make.py`."""
+"""Write the store of the present format, once, when the format is new: `python tests/stores/make.py`.
+
+Use the oldest NumPy and pandas allowed, and no pyarrow, so that every supported environment can read its values.
+"""
 
 import contextlib
 import os
