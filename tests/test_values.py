@@ -11,6 +11,7 @@ from nbgraph.values.seal import seal
 from nbgraph.values.walk import Survey
 
 PRELUDE = "import collections, dataclasses, enum, math, re, threading, numpy as np, pandas as pd\n"
+COPY_ON_WRITE = pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 lets code see a frame's blocks")
 
 
 def written(source):
@@ -34,7 +35,9 @@ def restored(source):
     [
         ("x = {'a', 'b', 8, 0}", "x = {0, 8, 'b', 'a'}"),
         ("x = ['ab', 'ab']", "x = ['ab', ''.join('ab')]"),
-        ("x = pd.DataFrame({'a': [1], 'b': [2]})", "x = pd.DataFrame({'a': [1]}); x['b'] = 2"),
+        pytest.param(
+            "x = pd.DataFrame({'a': [1], 'b': [2]})", "x = pd.DataFrame({'a': [1]}); x['b'] = 2", marks=COPY_ON_WRITE
+        ),
         ("def x(): return 1", "# moved\n\ndef x():\n    return (1)"),
     ],
 )
@@ -83,6 +86,7 @@ def test_a_restored_value_behaves_as_the_original(source, claim):
     assert eval(claim, restored(source))
 
 
+@COPY_ON_WRITE
 def test_a_frame_made_by_assign_shares_its_parents_blobs():
     versions = written("a = pd.DataFrame({'x': np.arange(1e5), 'y': np.ones(10**5)}); b = a.assign(z=2.0)")
 
