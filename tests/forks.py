@@ -63,11 +63,15 @@ def kills():
     return endings
 
 
+def handles_effects(frame):
+    return type(frame.f_locals.get("self")).__name__ in ("Effect", "Journal")
+
+
 def pay(address, key, lines_to_live=None):
     def count(frame, event, _):
         nonlocal lines_to_live
-        name = frame.f_code.co_filename
-        if not (name.endswith(("gates.py", "journal.py", "steps.py")) or "ipython-input" in name):
+        # By what the code handles and not by its file, so that moving it cannot thin the test.
+        if not ("ipython-input" in frame.f_code.co_filename or handles_effects(frame)):
             return None
         if event == "line" and (lines_to_live := lines_to_live - 1) < 0:
             os.kill(os.getpid(), signal.SIGKILL)

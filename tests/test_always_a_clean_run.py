@@ -5,6 +5,7 @@ import io
 import itertools
 import random
 import shutil
+import signal
 import sys
 import tempfile
 import types
@@ -94,6 +95,7 @@ bodies = st.lists(statements(), min_size=1, max_size=3).map("\n".join)
 places = st.integers(0, 20)
 actions = st.one_of(
     st.tuples(st.sampled_from(["edit", "insert"]), places, bodies),
+    st.tuples(st.just("interrupt"), places, st.tuples(bodies, st.floats(0, 1), st.none() | st.integers(0, 300))),
     st.tuples(st.sampled_from(["delete", "undo", "restart", "rerun", "move", "file", "module"]), places, st.just("")),
 )
 
@@ -117,6 +119,41 @@ def portrait(namespace):
         "random": hash(random.getstate()[1]),
         "made": Path("made.txt").read_text(),
     }
+
+
+class Interrupter:
+    """Counts the calls that a node's cell makes, and interrupts at two of them, as a user's Ctrl-C would."""
+
+    def __init__(self, shell, first=None, gap=None):
+        self.shell, self.first, self.gap, self.calls = shell, first, gap, 0
+
+    def __enter__(self):
+        def node(text):
+            # A hook that raises is removed, so each interrupt has its own.
+            sys.settrace(self.count)
+            sys.setprofile(self.repeat)
+            try:
+                type(self.shell.nbgraph).node(self.shell.nbgraph, text)
+            finally:
+                sys.settrace(None)
+                sys.setprofile(None)
+
+        self.shell.nbgraph.node = node
+        return self
+
+    def __exit__(self, *_):
+        del self.shell.nbgraph.node
+
+    def count(self, *_):
+        self.calls += 1
+        if self.calls == self.first:
+            signal.raise_signal(signal.SIGINT)
+
+    def repeat(self, frame, event, _):
+        if event == "call" and self.gap is not None and self.first and self.calls >= self.first:
+            self.gap -= 1
+            if self.gap == -1:
+                signal.raise_signal(signal.SIGINT)
 
 
 class Editing:
@@ -160,6 +197,13 @@ class Editing:
             self.history.append((name, self.cells[name]))
             self.cells[name] = body
             self.run(name)
+        elif kind == "interrupt" and name:
+            body, share, gap = body
+            # A first edit measures how long such a run is, and a second is cut somewhere within that.
+            with Interrupter(self.shell) as measured:
+                self.apply("edit", place, f"{body}\n0")
+            with Interrupter(self.shell, 1 + int(share * measured.calls), gap):
+                self.apply("edit", place, body)
         elif kind == "undo" and self.history and self.history[-1][0] in self.cells:
             name, self.cells[name] = self.history.pop()
             self.run(name)
@@ -214,6 +258,40 @@ def shell():
     sys.modules["__main__"] = main
 
 
+@contextlib.contextmanager
+def editing_in_a_new_folder(shell, jobs, bodies):
+    with tempfile.TemporaryDirectory() as root, pytest.MonkeyPatch.context() as patch:
+        (folder := Path(root, "work")).mkdir()
+        patch.chdir(folder)
+        patch.syspath_prepend(folder)
+        patch.setenv("NBGRAPH_HOME", str(Path(root, "home")))
+        shell.config.NBGraph.jobs = jobs
+        editing = Editing(shell, Path(root))
+        patch.setattr("builtins.tick", editing.ran, raising=False)
+        editing.cells |= zip(editing.names, bodies, strict=False)
+        with contextlib.redirect_stdout(io.StringIO()):
+            editing.start()
+            try:
+                yield editing
+            finally:
+                editing.stop()
+
+
+@pytest.mark.parametrize("gap", [None, 0, 40])
+def test_a_change_in_place_is_made_once_wherever_it_is_interrupted(shell, gap):
+    change = "for row in a: row[0] += 1\nx += 1\nwith open('made.txt', 'a') as file: file.write('1')\n{}"
+    cells = ["a = [[k] for k in range(3)]\nb = a\nc = a[0]\ny = x[1:]", change.format(0), "n = sum(r[0] for r in b)"]
+    with editing_in_a_new_folder(shell, 1, cells) as editing:
+        with Interrupter(shell) as measured:
+            editing.apply("edit", 1, change.format(-1))
+        for moment in range(1, measured.calls, measured.calls // 40):
+            with Interrupter(shell, moment, gap):
+                editing.apply("edit", 1, change.format(moment))
+            editing.check()
+        editing.apply("restart", 0, "")
+        editing.check()
+
+
 @pytest.mark.parametrize("jobs", [1, 3])
 @seed(1)
 @settings(
@@ -225,21 +303,8 @@ def shell():
 )
 @given(start=st.lists(bodies, min_size=2, max_size=6), steps=st.lists(actions, min_size=4, max_size=10))
 def test_any_editing_ends_in_the_values_of_a_clean_run(shell, jobs, start, steps):
-    with tempfile.TemporaryDirectory() as root, pytest.MonkeyPatch.context() as patch:
-        (folder := Path(root, "work")).mkdir()
-        patch.chdir(folder)
-        patch.syspath_prepend(folder)
-        patch.setenv("NBGRAPH_HOME", str(Path(root, "home")))
-        shell.config.NBGraph.jobs = jobs
-        editing = Editing(shell, Path(root))
-        patch.setattr("builtins.tick", editing.ran, raising=False)
-        editing.cells |= zip(editing.names, start, strict=False)
-        with contextlib.redirect_stdout(io.StringIO()):
-            editing.start()
-            try:
-                editing.check()
-                for step in steps:
-                    editing.apply(*step)
-                    editing.check()
-            finally:
-                editing.stop()
+    with editing_in_a_new_folder(shell, jobs, start) as editing:
+        editing.check()
+        for step in steps:
+            editing.apply(*step)
+            editing.check()

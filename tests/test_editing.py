@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_an_edit_reruns_what_it_reaches_and_a_restart_nothing(notebook):
     notebook.run("%%node load\nrows = [3, 1, 2]")
     notebook.run("%%node tidy\nrows.sort()")
@@ -129,3 +132,22 @@ def test_a_slider_keeps_its_position_and_an_old_one_is_a_hit(notebook):
     notebook.ask("knob.value = 1")
     notebook.ask("%graph run")
     assert (notebook.ran, notebook["square"]) == ([], 1)
+
+
+def test_why_after_a_forced_run(notebook):
+    notebook.run("%%node a\nx = 1")
+    notebook.ask("%graph run a --force")
+    assert "last ran because it was forced" in notebook.ask("%graph why a").text
+
+    notebook.run("%%node a\nx = 1")
+
+    assert notebook.ask("%graph why a").text == "`a` is fresh. It was restored from the cache\n"
+
+
+@pytest.mark.parametrize("first", ["", "1"], ids=["gains", "loses"])
+def test_verify_names_a_variable_that_only_one_run_defines(notebook, first):
+    notebook.ask(f"import builtins\nbuiltins.__dict__.update(unseen={first!r})")
+    notebook.run("%%node a\nif unseen: rows = [1]")
+    notebook.ask("builtins.__dict__.update(unseen=not unseen)")
+
+    assert "a differs in `rows`" in notebook.ask("%graph verify").text

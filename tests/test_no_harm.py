@@ -1,12 +1,6 @@
-"""Volatile nodes, what an automatic update holds back, and secrets."""
-
-import base64
+"""Volatile nodes, and what an automatic update holds back."""
 
 from web import counting_server
-
-
-def files_with(notebook, secret):
-    return [path.name for path in notebook.home.rglob("*") if path.is_file() and secret in path.read_bytes()]
 
 
 def test_what_is_volatile_and_what_is_not(notebook):
@@ -73,22 +67,6 @@ def test_a_connection_to_a_file_is_never_rewound(notebook):
     notebook.run("%%node count\ncount = con.execute('select count(v) from t').fetchone()")
 
     assert (notebook.ran, notebook["count"]) == (["count"], (1,))
-
-
-def test_secrets_never_reach_the_disk(open_notebook):
-    notebook = open_notebook(env={"SHOP_API_TOKEN": "t0ken-t0ken-t0ken", "REGION": "far-north-region"})
-    notebook.answers = ["hunter2-hunter2"]
-    notebook.run("%%node ask\nimport base64, getpass, os\npassword = getpass.getpass()")
-    notebook.run("%%node login\nlogin = {'basic': base64.b64encode(b'me:' + password.encode())}")
-    notebook.run("%%node large --on process\nlarge = [os.environ['SHOP_API_TOKEN'], 'x' * 3_000_000]")
-    notebook.run("%%node shown --effect\nprint(password)\nsent = password")
-    notebook.run("%%node region\nos.environ['ZONE'] = os.environ['REGION']")
-    notebook.ask("%graph log")
-
-    secrets = [b"hunter2-hunter2", b"t0ken-t0ken", base64.b64encode(b"me:hunter2-hunter2"), b"far-north"]
-    assert [files_with(notebook, secret) for secret in secrets] == [[], [], [], []]
-    assert notebook["large[0], sent"] == ("t0ken-t0ken-t0ken", "hunter2-hunter2")
-    assert (notebook.home / "cache").stat().st_mode & 0o777 == 0o700
 
 
 def test_a_node_that_failed_after_an_outside_write_is_held_too(notebook):

@@ -189,3 +189,15 @@ def test_a_store_of_a_later_format_is_left_alone(notebook):
 
         assert "newer nbgraph" in notebook.restart().text
         assert (notebook["x"], db.execute("select count(*) from traces").fetchone()) == (1, (1,))
+
+
+def test_an_error_that_is_no_damage_deletes_nothing(notebook):
+    notebook.run("%%node a\nx = 1")
+    with closing(sqlite3.connect(notebook.home / "cache" / "traces.db")) as db:
+        db.execute("alter table traces rename to aside")
+        assert "no such table" in notebook.run("%%node b\ny = 2").text
+        db.execute("alter table aside rename to traces")
+
+    notebook.restart()
+
+    assert notebook.ran == ["b"]

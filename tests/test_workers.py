@@ -180,7 +180,7 @@ def test_a_run_that_is_cut_off_keeps_what_finished_and_leaves_no_worker(notebook
 
 @pytest.fixture
 def cluster(notebook, tmp_path):
-    """A scheduler and two workers on loopback, each in a folder of its own. Gives its address."""
+    """A scheduler and two workers on loopback, each in a folder of its own. Gives the scheduler."""
     import distributed
 
     env = os.environ | {"PYTHONPATH": str(SITE), "TICKS": str(tmp_path / "analysis.ran"), "NBGRAPH_HOME": os.devnull}
@@ -194,8 +194,8 @@ def cluster(notebook, tmp_path):
     try:
         with distributed.Client(scheduler_file=tmp_path / "scheduler.json", timeout=90) as client:
             client.wait_for_workers(2, timeout=90)
-            address = client.scheduler.address
-        yield address
+            started[0].address = client.scheduler.address
+        yield started[0]
     finally:
         for process in started:
             process.kill()
@@ -204,7 +204,7 @@ def cluster(notebook, tmp_path):
 
 @pytest.mark.slow
 def test_a_real_cluster_needs_no_shared_disk_and_survives_a_dead_worker(notebook, cluster, tmp_path):
-    notebook.run(f"%config NBGraph.dask = {cluster!r}")
+    notebook.run(f"%config NBGraph.dask = {cluster.address!r}")
     notebook.run("%%node load\nimport os, time, numpy as np\ngrid = np.ones(500_000)")
     flag = tmp_path / "killed"
     body = f"tick(f'pid:{{os.getpid()}}')\nwhile not os.path.exists({str(flag)!r}): time.sleep(0.01)"
@@ -218,6 +218,19 @@ def test_a_real_cluster_needs_no_shared_disk_and_survives_a_dead_worker(notebook
     assert not notebook.wait(sent).error
     assert notebook["float(doubled.sum()), os.path.basename(folder)[:4]"] == (1_000_000, "dask")
     assert notebook["get_ipython().run_line_magic('graph', 'log work').error.tolist()"] == ["WorkerDied", ""]
+
+
+@pytest.mark.slow
+def test_an_effect_is_unknown_when_the_scheduler_dies_under_it(notebook, cluster):
+    notebook.run(f"%config NBGraph.dask = {cluster.address!r}")
+    sent = notebook.send(f"%%node pay --effect --key 1 --on dask --retry 2 --backoff 0\n{HANG}", "pay")
+    hung_worker(notebook)
+
+    cluster.kill()
+
+    assert "%graph resolve pay done" in notebook.wait(sent).error
+    notebook.run("%%node pay --effect --key 1\npass", fails="%graph resolve pay done")
+    assert (notebook.ran, notebook.states) == ([], {"pay": "unknown"})
 
 
 def test_a_long_run_shows_progress(notebook):

@@ -4,7 +4,7 @@ import { button, html, icon, prose } from "./dom.js";
 
 /**
  * @typedef {object} Actions
- * @property {(action: string, nodes: string[]) => void} order
+ * @property {(action: string, nodes: string[], outputs: Record<string, string>) => void} order
  * @property {() => void} close
  * @property {() => void} open Show the inside of a group.
  * @property {(() => void) | undefined} visit Scroll to the cell, where the Lab extension can.
@@ -38,6 +38,11 @@ function entry([name, ...rest]) {
   return html("div", "entry", html("span", "name", name), about, figure);
 }
 
+/** @param {string} name An output of an effect, which a person may have to give. */
+function field(name) {
+  return html("input", { name, "aria-label": name, placeholder: "text, or a Python literal" });
+}
+
 /** @param {Details["past"][number]} run */
 function pastRun([start, outcome, took, place]) {
   const when = new Date(start * 1000);
@@ -55,11 +60,15 @@ function pastRun([start, outcome, took, place]) {
  * @param {Actions} actions
  */
 export function detailsPanel({ name, face, element }, details, iconPath, runnable, actions) {
-  const orders = [...(VERDICTS[face.look] ?? []), ["Run to here", "run"], ["Force", "force"]];
+  const fields = runnable ? (details?.wanted.map(field) ?? []) : [];
+  const typed = () => Object.fromEntries(fields.filter((each) => each.value).map((e) => [e.name, e.value]));
+  const verdicts = VERDICTS[face.look] ?? (fields.length ? [["Supply", "done"]] : []);
+  const orders = [...verdicts, ["Run to here", "run"], ["Force", "force"]];
   const buttons = runnable
-    ? orders.map(([label, act]) => button(label, () => actions.order(act, [name])))
+    ? orders.map(([label, act]) => button(label, () => actions.order(act, [name], typed())))
     : [];
-  if (runnable && VERDICTS[face.look]) buttons[0].className = "primary";
+  if (runnable && verdicts.length) buttons[0].className = "primary";
+  const outputs = fields.map((each) => html("label", "entry", html("span", "name", each.name), each));
   if (element.matches(".group")) buttons.push(button("Open group", actions.open));
   if (actions.visit) buttons.push(button("Go to cell", actions.visit));
   const why = details?.why.length ? details.why : face.reason ? [face.reason] : [];
@@ -69,6 +78,7 @@ export function detailsPanel({ name, face, element }, details, iconPath, runnabl
     html("header", {}, html("span", "name", name), close),
     html("span", { class: "chip", "data-look": face.look }, icon(iconPath), face.caption),
     html("div", "actions", ...buttons),
+    ...section("Outputs that it lacks", outputs),
     ...section("Why", reasons),
     ...section("Error", details?.error ? [html("div", "error", details.error)] : []),
     ...section("Inputs", details?.inputs.map(entry) ?? []),

@@ -114,7 +114,7 @@ class GraphView {
     const { look, cell } = card.face;
     const runnable = !inside.length && look !== "file" && look !== "plain";
     const content = detailsPanel(card, own, this.model.get("icons")[look], runnable, {
-      order: (action, nodes) => this.#order(action, nodes),
+      order: (action, nodes, outputs) => this.#order(action, nodes, outputs),
       close: () => this.#select(""),
       open: () => this.#enter([...inside, card.name]),
       visit: cell && document.body.dataset.nbgraphLab ? () => this.#visit(card) : undefined,
@@ -175,9 +175,10 @@ class GraphView {
   /**
    * @param {string} action
    * @param {string[]} nodes
+   * @param {Record<string, string>} outputs
    */
-  #order(action, nodes) {
-    this.model.send({ action, nodes });
+  #order(action, nodes, outputs = {}) {
+    this.model.send({ action, nodes, outputs });
   }
 
   /**

@@ -31,6 +31,7 @@ export interface Details {
   name: string;
   why: string[];
   error: string;
+  wanted: string[];
   inputs: string[][];
   outputs: string[][];
   past: [start: number, outcome: string, took: string, place: string][];

@@ -3,6 +3,7 @@
 import json
 import shlex
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -11,12 +12,12 @@ from typing import Annotated, NoReturn
 import typer
 
 from nbgraph.cli import adoption, writing
-from nbgraph.cli.opening import FAILED, exit_code, leave, opened, refusals, run_or_leave
+from nbgraph.cli.opening import FAILED, WRONG_USE, exit_code, leave, opened, parameter, refusals, run_or_leave
 from nbgraph.cli.terminal import TerminalScreen
 from nbgraph.executors.shell import new_shell
 from nbgraph.runtime import commands
 from nbgraph.runtime.batch import Batch
-from nbgraph.runtime.gates import Verdict
+from nbgraph.runtime.picture import Verdict
 from nbgraph.runtime.policy import Plan
 from nbgraph.runtime.reading import read_notebook
 from nbgraph.runtime.report import Report
@@ -130,13 +131,15 @@ def verify(
             leave(FAILED, f"the notebook does not equal a {'clean' if differences else 'plain'} run")
 
 
-def _decide(notebook: Path, node: str, params: list[str] | None, verdict: Verdict) -> None:
+def _decide(notebook: Path, node: str, params: list[str] | None, verdict: Verdict, outputs: Sequence[str] = ()) -> None:
+    with refusals():
+        supplied = {name: repr(value) for name, value in (parameter(each, "resolve") for each in outputs)}
     with opened(notebook, params) as batch:
         began = time.monotonic()
         plan = run_or_leave(batch, [node], stops_before=batch.session.node(node))
         if any(cell.state == "failed" for cell in plan.was_forced):
             _finish(batch, plan, began)
-        commands.decide(batch.session, node, verdict)
+        commands.decide(batch.session, node, verdict, supplied)
         _finish(batch, run_or_leave(batch), began)
 
 
@@ -153,9 +156,19 @@ def reject(notebook: Notebook, node: str, params: Params = None) -> None:
 
 
 @app.command()
-def resolve(notebook: Notebook, node: str, outcome: Resolution, params: Params = None) -> None:
-    """Say whether an effect that was cut off is done or should be tried again, and go on with the run."""
-    _decide(notebook, node, params, "done" if outcome == "done" else "retry")
+def resolve(
+    notebook: Notebook,
+    node: str,
+    outcome: Resolution,
+    outputs: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Outputs that it lacks.")
+    ] = None,
+    params: Params = None,
+) -> None:
+    """Say whether an effect of unknown outcome is done or should be tried again, and go on with the run."""
+    if outputs and outcome != "done":
+        leave(WRONG_USE, "only `done` takes outputs.")
+    _decide(notebook, node, params, "done" if outcome == "done" else "retry", outputs or ())
 
 
 @app.command()

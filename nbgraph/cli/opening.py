@@ -1,6 +1,5 @@
 """Giving a notebook the process that its kernel would have, and leaving with the right exit code."""
 
-import ast
 import os
 import shlex
 import signal
@@ -22,6 +21,7 @@ from nbgraph.runtime.reading import read_notebook
 from nbgraph.runtime.screen import Screen
 from nbgraph.runtime.session import Session
 from nbgraph.runtime.settings import NBGraph
+from nbgraph.syntax.parameters import literal_or_text
 
 DONE, FAILED, WRONG_USE, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -43,14 +43,11 @@ def refusals() -> Iterator[None]:
         leave(INTERRUPTED, "interrupted. What had finished is kept.")
 
 
-def parameter(text: str) -> tuple[str, Any]:
+def parameter(text: str, taker: str = "-p") -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not (equals and name.isidentifier()):
-        raise BadOption(f"-p takes NAME=VALUE, not `{text}`.")
-    try:
-        return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError, TypeError):
-        return name, value
+        raise BadOption(f"{taker} takes NAME=VALUE, not `{text}`.")
+    return name, literal_or_text(value)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 from nbgraph.runtime.cell import Cell
 from nbgraph.runtime.screen import Screen
 from nbgraph.store.trace import Output
-from nbgraph.views import outputs
+from nbgraph.views import lines, outputs
 from nbgraph.views.words import duration, printable
 
 SUGGESTED = re.compile(r"`%graph (run|approve|reject|resolve) ")
@@ -43,8 +43,8 @@ class TerminalScreen(Screen):
             return
         said = f"{cell.state} · {cell.reason}"
         if cell.state == "fresh" and cell.result:
-            seconds = duration(cell.result.trace.seconds)
-            said = f"cached · saved {seconds}" if cell.cached else f"ran in {seconds}"
+            ran = " · ".join(filter(None, [f"ran in {duration(cell.result.trace.seconds)}", lines.unstored(cell)]))
+            said = lines.restored(cell) if cell.cached else ran
         note, cell.note = cell.note, ""
         if cell.state == "fresh" or self._said.get(cell) != said:
             self.say(f"{cell.name}: {said}{note and ' · '}{note}")

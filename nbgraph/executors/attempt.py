@@ -4,7 +4,7 @@ import asyncio
 import pickle
 import sys
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
@@ -13,18 +13,18 @@ from typing import Any
 from nbgraph.errors import BadOption, NBGraphError, NodeTimeout
 from nbgraph.executors import body, capture, typed
 from nbgraph.executors.footprint import Footprint
-from nbgraph.executors.interrupts import Interrupts, TimeUp, time_limit
-from nbgraph.executors.job import Job, Outcome, Result
+from nbgraph.executors.interrupts import TimeUp, abortable, interrupts, time_limit
+from nbgraph.executors.job import Job, Outcome, Result, Stage
 from nbgraph.executors.namespace import OF_THE_SHELL, is_tracked
 from nbgraph.executors.shell import as_user_namespace
 from nbgraph.executors.site import Site
 from nbgraph.executors.variables import Variables
 from nbgraph.executors.widget_use import find_widget_use
-from nbgraph.store.trace import Trace
+from nbgraph.store.trace import Output, Trace
 from nbgraph.syntax.clues import EVERYTHING
 from nbgraph.values import changes
 from nbgraph.values.digests import digest_of, token
-from nbgraph.values.version import MISSING, Version, with_dependents
+from nbgraph.values.version import MISSING, Lost, Version, with_dependents
 
 operation_key: ContextVar[str | None] = ContextVar("operation_key", default=None)
 
@@ -44,10 +44,12 @@ class Attempt:
         self.recording = capture.Recording(echo)
         namespace, survey = site.namespace, site.survey()
         self._footprint = Footprint(job, site.world, survey)
+        self._footprint.seen.recording = self.recording
+        self._stage: Stage = "unstarted"
         self._state = site.world.install(site.state_of(job.state)) if site.owns_state else site.world.known
         given = [*filter(None, job.inputs.values())]
         site.on_surprise(changes.make_ready(given, site.blobs, survey))
-        self._variables = Variables(job.inputs, job.visible, survey)
+        self._variables = Variables(job.inputs, job.visible, survey, is_irreplaceable=bool(job.operation_key))
         survey.hashes.clear()
         if changeable := [version for version in given if not version.saved.frozen]:
             for version in with_dependents(changes.owners(changeable)):
@@ -60,11 +62,8 @@ class Attempt:
             if name not in job.inputs and is_tracked(name):
                 namespace.put(name, MISSING)
 
-    async def run(
-        self, timeout: float | None = None, interrupts: Interrupts | None = None, can_await: bool = False
-    ) -> Outcome:
+    async def run(self, timeout: float | None = None, can_await: bool = False) -> Outcome:
         job, site, footprint = self.job, self.site, self._footprint
-        interrupts = interrupts or Interrupts()
 
         async def wait(coroutine: Coroutine[Any, Any, Any]) -> Any:
             if not can_await:
@@ -90,14 +89,17 @@ class Attempt:
         began = time.perf_counter()
         try:
             with time_limit(timeout or 0) if limited else nullcontext(), self._as_users(shell):
-                interrupts.allowed = True
-                error = error or await body.run_chunks(chunks, site.namespace.values, self._show, wait)
+                if error is None:
+                    interrupts.check()
+                    self._stage, delivered = "cut off", interrupts.delivered
+                    error = await body.run_chunks(chunks, site.namespace.values, self._show, wait)
+                    if error is None or (_is_its_own(error) and interrupts.delivered == delivered):
+                        self._stage = "ended" if error is None else "raised"
                 if site.owns_state:
                     body.flush_figures(site.shell(False))
         except (KeyboardInterrupt, TimeUp) as late:
-            error = late
+            error, self._stage = late, "cut off" if self._stage == "raised" else self._stage
         finally:
-            interrupts.allowed = False
             seconds = time.perf_counter() - began - footprint.seen.importing
             footprint.end()
             capture.end(self.recording)
@@ -105,12 +107,16 @@ class Attempt:
         if isinstance(error, TimeUp):
             error = timed_out(job.name, timeout or seconds)
         try:
-            return self._conclude(error, self._take_bound(size, error is None), seconds)
-        except BaseException:
-            site.outdate(changes.release(each for each in self._variables.inputs if not each.saved.frozen))
-            raise
+            outcome = self._conclude(error, self._take_bound(size, error is None), seconds)
+        except BaseException as failure:
+            site.outdate(self._variables.distrust())
+            if not isinstance(failure, KeyboardInterrupt | Lost):
+                raise
+            outcome = Outcome(footprint.reads, self.recording.outputs(), error=failure)
         finally:
             self._variables.survey.hashes.clear()
+        outcome.stage, outcome.harm = self._stage, footprint.seen.harm
+        return outcome
 
     def _as_users(self, shell: Any) -> Any:
         if not self.job.code.magics or shell is None or shell.user_ns is self.site.namespace.values:
@@ -151,22 +157,35 @@ class Attempt:
         footprint.take_state()
         for name in seen.names - job.inputs.keys() - bound.keys():
             self._read_late(name)
-        variables.find_changes(drawn_on=[root for root, called in job.code.shape.bare_calls if called != "savefig"])
+        drawn_on = [root for root, called in job.code.shape.bare_calls if called != "savefig"]
+        self._slowly(variables.find_changes, drawn_on=drawn_on)
         error = error or self._refusal(bound)
-        if error:
+        if error and not (job.operation_key and self._stage in ("cut off", "ended")):
             variables.undo()
             site.outdate(variables.released)
             footprint.take_libraries((), False)
             self._judge_opaque({})
             leftovers = {name: value for name, value in bound.items() if value is not MISSING}
-            return Outcome(variables.reads | footprint.reads, outputs, error=error, leftovers=leftovers, harm=seen.harm)
+            return Outcome(variables.reads | footprint.reads, outputs, error=error, leftovers=leftovers)
         lineage = partial(variables.lineage, job.code, footprint.reads)
         try:
-            versions = variables.write(bound, site.blobs, lineage, job.options.out, closed=job.code.with_names)
+            closed = job.code.with_names
+            versions = self._slowly(variables.write, bound, site.blobs, lineage, job.options.out, closed=closed)
         finally:
             site.outdate(variables.released)
-        if refusal := self._lacks_a_temporary(bound, versions):
-            return Outcome(variables.reads, outputs, error=refusal, harm=seen.harm)
+        error = error or self._lacks_a_temporary(bound, versions)
+        result = self._result(versions, outputs, seconds)
+        if error:
+            return Outcome(result.trace.reads, result.outputs, error=error, kept=result)
+        return Outcome(result.trace.reads, result.outputs, result)
+
+    def _slowly(self, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """A second interrupt gives up the result, unless that can never be made again."""
+        return work(*args, **kwargs) if self.job.operation_key else abortable(work, *args, **kwargs)
+
+    def _result(self, versions: dict[str, Version], outputs: list[Output], seconds: float) -> Result:
+        job, site, footprint, variables = self.job, self.site, self._footprint, self._variables
+        seen = footprint.seen
         computed = any(not (each.saved.frozen and each.saved.modules) for each in versions.values())
         footprint.take_unseen(site.namespace.values, bool(outputs) or computed)
         footprint.take_libraries(versions.values(), bool(outputs))
@@ -193,9 +212,10 @@ class Attempt:
             seen.harm,
             footprint.once,
             warned=any("Warning" in output.get("text", "") for output in outputs) or bool(job.code.magics),
-            inner=pickle.dumps(seen.inner) if seen.inner else b"",
+            inner=seen.inner,
+            secret=seen.secret,
         )
-        return Outcome(reads, outputs, Result(trace, versions, outputs), harm=seen.harm)
+        return Result(trace, versions, outputs)
 
     def _reads_of_names(self) -> dict[str, str]:
         """Which inputs hold which, and, for code that can look up any name, which names there are."""
@@ -252,6 +272,15 @@ class Attempt:
                 )
             if version.saved.outside:
                 seen.harm = seen.harm or f"uses `{version.key}`, which reaches outside"
+
+
+def _is_its_own(error: BaseException | None) -> bool:
+    """As opposed to an interrupt, a timeout or an exit, or what a library has made of one."""
+    met = set()
+    while isinstance(error, Exception) and id(error) not in met:
+        met.add(id(error))
+        error = error.__context__
+    return not isinstance(error, KeyboardInterrupt | TimeUp) and bool(met)
 
 
 async def _within(seconds: float | None, coroutine: Coroutine[Any, Any, Any]) -> Any:

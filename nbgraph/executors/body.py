@@ -10,6 +10,7 @@ from inspect import CO_COROUTINE
 from types import CodeType, TracebackType
 from typing import Any
 
+from nbgraph.executors.interrupts import on_interrupt
 from nbgraph.resources.places import is_ours
 from nbgraph.syntax.code import Code
 from nbgraph.values.digests import digest_of
@@ -52,6 +53,7 @@ def compile_body(code: Code, shell: Any) -> Sequence[Chunk]:
     return chunks
 
 
+@on_interrupt("raise")
 async def run_chunks(
     chunks: Sequence[Chunk],
     namespace: dict[str, Any],
@@ -100,6 +102,7 @@ def complete(coroutine: Coroutine[Any, Any, Any]) -> Any:
     raise RuntimeError("the coroutine suspended")
 
 
+@on_interrupt("raise")
 def flush_figures(shell: Any) -> None:
     """Show the cell's figures now, as the inline backend would once the cell has ended."""
     inline = sys.modules.get("matplotlib_inline.backend_inline")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from nbgraph.resources import observation
 from nbgraph.resources.patches import Patches
 from nbgraph.store.trace import Output
 
@@ -76,7 +77,10 @@ _undo: list[tuple[Any, str, Any]] = []
 
 def _recording() -> Recording | None:
     """A thread that a node started writes to that node."""
-    return _local.recording if _local.is_ours or not _active else _active[-1][0]
+    if _local.is_ours or not _active:
+        return _local.recording
+    employer = observation.employer()
+    return employer.recording if employer and employer.recording else _active[-1][0]
 
 
 @contextmanager

@@ -6,9 +6,10 @@ import os
 import pickle
 import threading
 from collections import Counter
+from concurrent.futures import CancelledError
 from typing import Any
 
-from nbgraph.errors import NBGraphError
+from nbgraph.errors import NBGraphError, WorkerDied
 from nbgraph.executors import worker
 from nbgraph.executors.parcel import Began
 from nbgraph.executors.remote import died
@@ -83,6 +84,14 @@ class DaskCall:
         self._aborted = threading.Event()
 
     def send(self, request: Request, began: Began) -> Reply:
+        from distributed.comm.core import CommClosedError
+
+        try:
+            return self._send(request, began)
+        except (CommClosedError, CancelledError) as error:
+            raise WorkerDied(f"Dask's scheduler went away while `{request.parcel.name}` ran.") from error
+
+    def _send(self, request: Request, began: Began) -> Reply:
         from distributed import wait
 
         cluster, client = self._cluster, self._cluster.client

@@ -8,7 +8,7 @@ from typing import Any
 
 from nbgraph.executors.job import Job
 from nbgraph.executors.unseen import IPYTHON, find_unseen
-from nbgraph.resources import file_use, files, observation
+from nbgraph.resources import credentials, file_use, files, observation
 from nbgraph.resources.observation import Observation
 from nbgraph.resources.options import has_open_figures
 from nbgraph.resources.process import WarningFilters
@@ -50,6 +50,7 @@ class Footprint:
     def begin(self, installed: dict[str, Any], began: int, is_node: bool = True) -> None:
         job, world = self.job, self.world
         self._installed, self._began = installed, began
+        credentials.in_text(job.code.source)
         if world.modules.loaded and job.code.imports:
             # In a clean run, this import would be the one that sets them.
             effects = [local.effects for local in self._locals(world.modules.behind(job.code.imports))]

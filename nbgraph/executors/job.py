@@ -1,14 +1,17 @@
 """What an attempt is given, and what comes of it."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from nbgraph.graph.options import Options
 from nbgraph.store.trace import Output, Trace
 from nbgraph.syntax.clues import Clues
 from nbgraph.syntax.code import Code
-from nbgraph.values.changes import Visible
+from nbgraph.values.changes import Visible, reached_by
 from nbgraph.values.version import Version
+
+Stage = Literal["unstarted", "raised", "cut off", "ended"]
+"""How far a body got. It is `raised` only by an exception of its own, and `cut off` whenever nobody can tell."""
 
 
 @dataclass(slots=True)
@@ -35,6 +38,13 @@ class Job:
             found.update(version.saved.modules if version else ())
         return found
 
+    def sharers(self, *, only_likely: bool) -> list[Version]:
+        """The names that a change to an input would write. A change is likely if it is visible, or an effect's."""
+        changeable = (each for each in self.inputs.values() if each and not each.saved.frozen)
+        if only_likely and not self.operation_key:
+            changeable = (each for each in changeable if each.key in self.code.shape.changes)
+        return [each for each in reached_by(changeable, self.visible) if self.visible(each.key) is each]
+
 
 class Result(NamedTuple):
     trace: Trace
@@ -52,4 +62,9 @@ class Outcome:
     """What a failed attempt had assigned."""
     needs_main: str = ""
     """Why an attempt off the main thread does not count."""
+    prefers_main: bool = False
+    """Whether it is worth repeating on the main thread, though it can count."""
     harm: str = ""
+    stage: Stage = "cut off"
+    kept: Result | None = None
+    """What an effect had made when it was cut off or refused."""

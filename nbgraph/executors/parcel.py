@@ -14,6 +14,8 @@ from nbgraph.values import changes
 from nbgraph.values.saved import Saved
 from nbgraph.values.version import Version
 
+SMALL = 2**20
+
 
 class Writer(NamedTuple):
     name: str
@@ -59,11 +61,17 @@ def unportable(versions: Iterable[Version | None]) -> Version | None:
     return next((each for each in present if each.saved.stream is None or each.saved.opaque), None)
 
 
+def sharers_to_send(job: Job) -> list[Version]:
+    """So that a change in place reaches them. If it should have reached another, the attempt does not count."""
+    small = (each for each in job.sharers(only_likely=False) if each.saved.size < SMALL)
+    return list(dict.fromkeys([*job.sharers(only_likely=True), *small]))
+
+
 def pack(job: Job, files: Iterable[Version]) -> Parcel:
     """`files` are the versions of the files that nodes above have written."""
     parcel = Parcel(job.name, job.code, job.options, job.clues, job.operation_key, list(job.inputs))
     parcel.state = list(job.state)
-    pending = [*filter(None, job.inputs.values()), *job.state.values(), *files]
+    pending = [*filter(None, job.inputs.values()), *job.state.values(), *files, *sharers_to_send(job)]
     indices: dict[Version, int] = {}
     while pending:
         if waiting := [link for link in pending[-1].links if link not in indices]:

@@ -9,10 +9,10 @@ from nbgraph.executors import capture
 from nbgraph.executors.job import Job, Outcome, Result
 from nbgraph.executors.parcel import Began
 from nbgraph.executors.worker import Foreign, Reply, Request
-from nbgraph.resources import observation
+from nbgraph.resources import observation, secrets
 from nbgraph.store.trace import Trace
-from nbgraph.values.changes import Visible, owners
-from nbgraph.values.version import Lost, Version
+from nbgraph.values.changes import Visible
+from nbgraph.values.version import DELETED, Lost, Version
 
 
 class Call(Protocol):
@@ -54,9 +54,10 @@ class Remote:
         if not isinstance(reply, Reply):
             return Outcome({}, [], error=reply)
         outcome = reply.outcome
+        for secret in reply.secrets:
+            secrets.add(secret.text, secret.origin)
         if reply.lost:
-            needed = owners(filter(None, [*job.inputs.values(), *job.state.values()]))
-            outcome.error = Lost(next(version for version in needed if version.key == reply.lost))
+            outcome.error = Lost(Version(reply.lost, DELETED))
         elif outcome.error:
             error = outcome.error = outcome.error.revive() if isinstance(outcome.error, Foreign) else outcome.error
             if reply.traceback:

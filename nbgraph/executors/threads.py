@@ -25,7 +25,7 @@ def needs_main(job: Job) -> bool:
     is_seeded = any(key.startswith("random:") and each.digest for key, each in job.state.items())
     return bool(
         job.code.magics
-        or unportable(inputs)
+        or unportable([*inputs, *job.sharers(only_likely=True)])
         or not packages.isdisjoint(
             (*DRAWS, "sqlite3", "duckdb", "ipywidgets", "signal", "warnings", "nbgraph", "multiprocessing")
         )
@@ -65,8 +65,7 @@ class OnThread:
             self._began()
             outcome = body.complete(self._attempt.run())
             written = outcome.result.versions if outcome.result else ()
-            if any(":" in key and not key.startswith("file:") for key in written):
-                outcome.needs_main = "it changes global state"
+            outcome.prefers_main = any(":" in key and not key.startswith("file:") for key in written)
         except BaseException as error:
-            outcome = Outcome({}, [], error=error)
+            outcome = Outcome({}, [], error=error, stage="cut off" if self._attempt else "unstarted")
         self._finished(outcome)

@@ -1,19 +1,25 @@
 """What a cell wrote among the variables: the names that it bound, and those that its mutations reach."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import nullcontext, suppress
 from typing import Any
 
+from nbgraph.resources import credentials
 from nbgraph.syntax.code import Code
 from nbgraph.values import changes
 from nbgraph.values.changes import Visible
 from nbgraph.values.digests import digest_of
 from nbgraph.values.seal import seal
-from nbgraph.values.version import DELETED, MISSING, Blobs, Version
+from nbgraph.values.version import DELETED, MISSING, Blobs, Lost, Version
 from nbgraph.values.walk import Survey
 
 
 class Variables:
-    def __init__(self, inputs: Mapping[str, Version | None], visible: Visible, survey: Survey) -> None:
+    def __init__(
+        self, inputs: Mapping[str, Version | None], visible: Visible, survey: Survey, is_irreplaceable: bool = False
+    ) -> None:
+        """What is irreplaceable is written even if a name that shares part of it cannot be."""
+        self._is_irreplaceable = is_irreplaceable
         self.inputs = [version for version in inputs.values() if version and version.digest]
         self.visible, self.survey = visible, survey
         self.reads = {name: version.digest if version else "" for name, version in inputs.items()}
@@ -51,6 +57,12 @@ class Variables:
     def undo(self) -> None:
         self.released = changes.release(self.changed)
 
+    def distrust(self) -> list[Version]:
+        """Let go of all that the cell could have changed, when there is no telling what it did."""
+        reachable = changes.owners(each for each in self.inputs if not each.saved.frozen)
+        neighbours = [other for each in reachable for other in each.neighbours()]
+        return changes.release(changes.owners([*reachable, *neighbours]))
+
     def write(
         self,
         bound: Mapping[str, Any],
@@ -74,6 +86,7 @@ class Variables:
             values = {name: value for name, value in values.items() if name in only}
         present = {name: value for name, value in values.items() if value is not MISSING}
         versions = seal(present, targets, self.survey, lineage, **sealing)
+        _recognise_secrets(present, versions)
         was_outside = any(version.saved.outside for version in self.changed)
         origins = {version.key: version.saved.origin for version in self.released}
         is_lasting = any(version.lasting for version in self.changed)
@@ -97,7 +110,22 @@ class Variables:
         reached = [each for each in named if each.key not in bound]
         self.reads.update({version.key: version.digest for version in reached})
         # One that is not live loads around the parts as they now are, as if it had been there all along.
-        return {version.key: version.load(blobs, self.survey.namespace) for version in reached}
+        values = {}
+        for version in reached:
+            with suppress(Lost) if self._is_irreplaceable else nullcontext():
+                values[version.key] = version.load(blobs, self.survey.namespace)
+        return values
 
     def _named(self, versions: Iterable[Version]) -> list[Version]:
         return [version for version in versions if self.visible(version.key) is version]
+
+
+def _recognise_secrets(values: Mapping[str, Any], versions: Mapping[str, Version]) -> None:
+    """Settings are small. In a large value, only secrets that are already known are looked for."""
+    credentials.in_items(values.items())
+    for version in versions.values():
+        if isinstance(stream := version.saved.stream, bytes) and len(stream) > 20:
+            credentials.in_text(text := stream.decode("utf-8", "replace"))
+            if not version.saved.frozen and credentials.may_stand_in(text):
+                mappings = (part for part in version.parts.values() if isinstance(part, dict))
+                credentials.in_items(item for mapping in mappings for item in dict.items(mapping))

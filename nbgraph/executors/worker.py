@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from nbgraph.executors.parcel import Parcel, private_namespace
 from nbgraph.executors.shell import INLINE_BACKEND, current_shell, format_as_a_kernel
 from nbgraph.executors.site import Site
 from nbgraph.resources import observation, secrets
+from nbgraph.resources.secrets import Secret
 from nbgraph.resources.world import World
 from nbgraph.store.blobs import Blobs
 from nbgraph.values.version import Lost
@@ -49,6 +51,8 @@ class Reply:
     environment: dict[str, str | None]
     lost: str | None = None
     traceback: str = ""
+    secrets: Sequence[Secret] = ()
+    """Those that the worker has had in hand."""
 
 
 def start(parent: int) -> None:
@@ -85,7 +89,9 @@ def work(request: Request) -> Reply:
             _world = World.acquire()
             format_as_a_kernel(_world.patches)
         _world.forget_edited_modules()
-        return _attempt(request, _world)
+        if request.blobs is None:
+            secrets.in_hand.clear()  # A cluster's worker may have served someone else.
+        return replace(_attempt(request, _world), secrets=list(secrets.in_hand.values()))
 
 
 def _attempt(request: Request, world: World) -> Reply:
@@ -100,14 +106,21 @@ def _attempt(request: Request, world: World) -> Reply:
         attempt = Attempt(job, Site(private_namespace(), world, blobs.get, current_shell))
         outcome: Outcome = body.complete(attempt.run())
     except Lost as lost:
-        return Reply(Outcome({}, []), {}, {}, lost=lost.version.key)
+        outcome = Outcome({}, [], error=lost, stage="unstarted")
     if outcome.error:
-        error, text = _portable(outcome.error)
-        return Reply(Outcome(outcome.reads, outcome.outputs, error=error, harm=outcome.harm), {}, {}, traceback=text)
+        bare = Outcome(outcome.reads, outcome.outputs, harm=outcome.harm, stage=outcome.stage)
+        if isinstance(outcome.error, Lost):
+            return Reply(bare, {}, {}, lost=outcome.error.version.key)
+        bare.error, text = _portable(outcome.error)
+        return Reply(bare, {}, {}, traceback=text)
     assert outcome.result
     versions = outcome.result.versions
     memory = {name: data for version in versions.values() for name, data in (version.memory or {}).items()}
-    if request.blobs and request.may_store and not secrets.are_in(memory.values()):
+    if (
+        request.blobs
+        and request.may_store
+        and not (secrets.in_hand or outcome.result.trace.secret or secrets.find(memory.values()))
+    ):
         with contextlib.suppress(OSError):
             blobs.put_all(memory)
             memory = {}

@@ -1,8 +1,10 @@
 """What happens before and after every cell: keeping order, and watching the plain ones."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from nbgraph.executors.interrupts import interrupts
 from nbgraph.ipython.saved_order import SavedOrder
 from nbgraph.ipython.slots import send
 from nbgraph.runtime.cell import Cell
@@ -16,6 +18,16 @@ QUICK_POLL = 200
 """The most files that a plain cell waits to have checked."""
 
 
+def _whole(hook: Callable[[Any], None]) -> Callable[[Any], None]:
+    """IPython goes on with the cell after an interrupt in a callback, so that would only leave work half done."""
+
+    def callback(info: Any) -> None:
+        with suppress(KeyboardInterrupt), interrupts:
+            hook(info)
+
+    return callback
+
+
 class Hooks:
     def __init__(self, shell: Any, notebook: Notebook, has_extension: Callable[[], bool]) -> None:
         self._shell, self._notebook, self._session = shell, notebook, notebook.session
@@ -27,12 +39,13 @@ class Hooks:
         self._plain: Cell | None = None
         self._is_loading = True
         self._count = 0
-        shell.events.register("pre_run_cell", self._before)
-        shell.events.register("post_run_cell", self._after)
+        self._callbacks = {"pre_run_cell": _whole(self._before), "post_run_cell": _whole(self._after)}
+        for event, callback in self._callbacks.items():
+            shell.events.register(event, callback)
 
     def close(self) -> None:
-        self._shell.events.unregister("pre_run_cell", self._before)
-        self._shell.events.unregister("post_run_cell", self._after)
+        for event, callback in self._callbacks.items():
+            self._shell.events.unregister(event, callback)
         if record := self._session.plain.running:
             self._session.plain.end(record, succeeded=False)
 
@@ -101,7 +114,7 @@ class Hooks:
         elif self._is_loading:
             self._is_loading = False
             session.plain.adopt_rest()
-        elif info is not self.info and info is not None and info.raw_cell != self.info.raw_cell:
+        elif self.info and info is not self.info and info is not None and info.raw_cell != self.info.raw_cell:
             return
         cell, self._plain, self.info = self._plain, None, None
         # IPython 8 and 9 advance this at different times, and agree only between cells.
@@ -110,6 +123,7 @@ class Hooks:
             session.plain.end(record, succeeded=bool(result and result.success))
         if cell:
             self._notebook.tidy(cell)
+            session.erase_secrets()
         if cell or session.ledger.namespace.dirty:
             session.ledger.show_last_versions()
         if session.ledger.changed or cell:

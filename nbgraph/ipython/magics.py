@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from nbgraph.executors.interrupts import interrupts
 from nbgraph.ipython.placement import CellScreen
 from nbgraph.runtime import commands
 from nbgraph.runtime.cell import Cell
@@ -20,6 +21,10 @@ class Magics:
         self.report = Report(notebook.session)
 
     async def node(self, text: str, cell_id: str | None, can_await: bool) -> None:
+        with interrupts:
+            await self._node(text, cell_id, can_await)
+
+    async def _node(self, text: str, cell_id: str | None, can_await: bool) -> None:
         session = self._session
         commands.refuse_inside_node(session)
         try:
@@ -50,7 +55,7 @@ class Magics:
                     lines.troubles(run.endings.touched),
                 )
                 line = " · ".join(filter(None, said))
-            elif own and own.is_settled and session.ledger.unsettled:
+            elif own and own.is_settled and (session.ledger.unsettled or len(run.endings.touched) > 1):
                 line = lines.troubles(cell for cell in run.endings.touched if cell is not own)
         finally:
             self._screen.close(line)
@@ -64,7 +69,8 @@ class Magics:
             if is_dry:
                 return print(lines.would_run(commands.dry_run(session, plan)))
         elif command in ("approve", "reject", "resolve"):
-            plan = commands.decide(session, words[0], words[-1] if command == "resolve" else command)  # type: ignore[arg-type]
+            verdict: Any = words[-1] if command == "resolve" else command
+            plan = commands.decide(session, words[0], verdict, flags.get("outputs"))
             plan.can_await = can_await
         else:
             commands.refresh(session)

@@ -213,7 +213,7 @@ def watch_prompt(patches: Patches, owner: Any, name: str, is_secret: bool) -> No
             ask_person(seen)
         answer = original(*args, **kwargs)
         if is_secret:
-            secrets.add(answer)
+            secrets.add(answer, "what `getpass` returned")
         return answer
 
     patches.wrap(owner, name, prompt)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from nbgraph.resources import secrets
+from nbgraph.resources import credentials
 from nbgraph.resources.observation import Observation, asked_by_user
 from nbgraph.resources.patches import Patches
 from nbgraph.values.digests import ABSENT, digest_of
@@ -25,7 +25,7 @@ class Environment:
         self._base = dict(self._data)
         self._before_import: dict[Any, Any] = {}
         for name, value in os.environ.items():
-            secrets.add_variable(name, value, seen=False)
+            credentials.in_variable(name, value, is_in_hand=False)
         patches.spy(os._Environ, "__getitem__", self._read)
         patches.spy(os._Environ, "__iter__", self._list)
         patches.spy(os._Environ, "__setitem__", self._assign)
@@ -33,7 +33,7 @@ class Environment:
 
     def _read(self, seen: Observation, args: tuple[Any, ...], _: object) -> None:
         if isinstance(args[1], str | bytes) and f"env:{(name := os.fsdecode(args[1]))}" not in seen.state:
-            secrets.add_variable(name, self.get(name), seen=True)
+            credentials.in_variable(name, self.get(name), is_in_hand=True)
             if not OF_THE_SESSION.match(name) or asked_by_user():
                 seen.read_state(f"env:{name}")
 
@@ -49,7 +49,7 @@ class Environment:
 
     def _assign(self, seen: Observation, args: tuple[Any, ...], _: object) -> None:
         if args[0] is os.environ and all(isinstance(arg, str) for arg in args[1:]):
-            secrets.add_variable(args[1], args[2] if args[2:] else None, seen=True)
+            credentials.in_variable(args[1], args[2] if args[2:] else None, is_in_hand=True)
             if asked_by_user():
                 seen.assign_state(f"env:{args[1]}")
 

@@ -8,7 +8,7 @@ from collections.abc import Container
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from nbgraph.resources import files
+from nbgraph.resources import credentials, files
 from nbgraph.resources.kinds import Checked
 from nbgraph.resources.observation import Observation, diverted
 from nbgraph.resources.places import is_installed
@@ -45,6 +45,11 @@ def _tracked(path: str, directory: str) -> str | None:
 def read(seen: Observation, path: str) -> None:
     if path not in seen.written:
         seen.opened[path] = None
+    if ".env" in path:
+        with diverted():
+            if credentials.is_dotenv(path):
+                seen.secret = os.path.basename(path)
+                credentials.in_dotenv(path)
 
 
 def look(seen: Observation, kind: str, path: str) -> None:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from nbgraph.resources.places import is_installed, is_plumbing
 
@@ -33,7 +35,25 @@ class Observation:
         self.harm = ""
         self.importing = 0.0
         """Seconds spent on imports, which a cache hit does not save."""
-        self.inner: object = None
+        self.inner = b""
+        """The picture of a notebook that it ran."""
+        self.secret = ""
+        """The name of a file of secrets that it read."""
+        self.recording: Any = None
+        """Where the output of its threads goes."""
+        self.neighbours: set[Observation] = set()
+        """Those that ran beside it, and were credited with a thread that may have worked for it."""
+
+    def share_with_neighbours(self) -> None:
+        """Depend on what they read. What they wrote cannot be claimed, so it keeps this run out of the cache."""
+        for other in list(self.neighbours):
+            self.opened |= {path: None for path in list(other.opened) if path not in self.written}
+            self.checked = other.checked | self.checked
+            self.state |= other.state - self.assigned
+            self.volatile, self.harm = self.volatile or other.volatile, self.harm or other.harm
+            if other.written:
+                self.volatile = self.volatile or "ran beside a thread that may have written files for it"
+        self.neighbours.clear()
 
     def read_state(self, key: str) -> None:
         if key not in self.assigned:
@@ -57,6 +77,8 @@ class _Local(threading.local):
 
 _local = _Local()
 _running: list[Observation] = []
+employers: WeakKeyDictionary[threading.Thread, Observation] = WeakKeyDictionary()
+"""The run that started each thread, or that gave it its present task."""
 
 
 def current() -> Observation | None:
@@ -64,7 +86,18 @@ def current() -> Observation | None:
         return _local.observation
     if type(threading.current_thread()).__module__.startswith(("ipykernel", "IPython", "debugpy", "_pydev")):
         return None
-    return _running[-1]
+    if found := employer():
+        return found
+    running = _running.copy()
+    for other in running[:-1]:
+        other.neighbours.add(running[-1])
+    return running[-1] if running else None
+
+
+def employer() -> Observation | None:
+    """The run that this thread is known to work for, unless that has ended."""
+    found = employers.get(threading.current_thread())
+    return found if found in _running else None
 
 
 def switch(observation: Observation | None) -> Observation | None:
@@ -81,6 +114,8 @@ def begin(observation: Observation) -> Observation | None:
 def end(observation: Observation, previous: Observation | None) -> None:
     switch(previous)
     _running.remove(observation)
+    if observation.neighbours:
+        observation.share_with_neighbours()
 
 
 @contextmanager

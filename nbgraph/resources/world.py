@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 from types import ModuleType
 from typing import Any
 
-from nbgraph.resources import audit, file_use, files, native
+from nbgraph.resources import audit, credentials, file_use, files, helper_threads, native
 from nbgraph.resources.environment import Environment
 from nbgraph.resources.generators import Generators
 from nbgraph.resources.kinds import Checked, Versioned
@@ -93,6 +93,7 @@ class World:
                 self.local_packages.add(name)
                 self.module_data.imported(name)
         audit.install(patches)
+        helper_threads.install(patches)
         native.install(patches)
         refuse_old_bytecode(patches)
         self._watch_imports()
@@ -228,6 +229,7 @@ class World:
         native.watch_driver(self.patches, module)
         if local := self.modules.note(name, module):
             self.local_packages.add(name)
+            credentials.in_items(list(vars(module).items()))
             self.generators.import_draws.pop(name, None)
             self.module_data.imported(name)
             use = file_use.conclude(seen, began, ())

@@ -102,6 +102,7 @@ class Batch:
         finally:
             capture.end(recording)
             session.plain.end(session.plain.running or record, succeeded=error is None)
+        session.erase_secrets()
         self.plain_done.add(cell)
         cell.error, cell.shown_on_error = error, recording.outputs()
         session.screen.end(cell)

@@ -1,5 +1,6 @@
 """A cell in this kernel: what it declared, what it last gave, and how it stands."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from nbgraph.executors.job import Result
@@ -51,10 +52,14 @@ class Cell(Vertex):
     usual_seconds: float | None = None
     started: float | None = None
     progress: tuple[int, int] | None = None
-    subject = ""
-    """The digest of the code and inputs that are to be approved."""
-    operation: tuple[str, str] | None = None
-    """The journal's entry for the effect whose outcome is unknown."""
+    approval: Any = None
+    """What a person was last asked to approve."""
+    effects: Sequence[Any] = ()
+    """Its operations, as they were last looked up."""
+    unstored = ""
+    """Why its result is not in the cache, if it should be."""
+    needs_main = False
+    """Whether this code has been seen not to work anywhere else."""
     inner: Any = None
     note = ""
     """Something to say under the cell, once."""

@@ -1,17 +1,20 @@
 """What a user can ask of a notebook, from a magic, a button, a Python call or the command line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from nbgraph.errors import NBGraphError, NodeBlocked, UnknownNode, suggestion
 from nbgraph.executors.body import complete
+from nbgraph.executors.interrupts import interrupts, on_interrupt
 from nbgraph.graph.graph import reach
 from nbgraph.graph.vertex import is_variable
 from nbgraph.resources.observation import diverted
-from nbgraph.runtime import gates, policy, verify
+from nbgraph.runtime import policy, verify
 from nbgraph.runtime.cell import Cell
 from nbgraph.runtime.driver import Run
+from nbgraph.runtime.effects import approvals, effect
+from nbgraph.runtime.picture import Verdict
 from nbgraph.runtime.policy import Plan
 from nbgraph.runtime.session import Session
 from nbgraph.runtime.tasks import Tasks
@@ -59,15 +62,17 @@ def _fill_in(session: Session, plan: Plan) -> None:
         plan.targets = sorted((cell for cell in cells if cell.is_node), key=lambda cell: cell.position)
 
 
+@on_interrupt("hold")
 async def update(session: Session, plan: Plan) -> Run:
     """Failures of nodes are not raised: see `raise_for`."""
-    try:
-        with _between_cells(session):
-            _fill_in(session, plan)
-            run = Run(session, plan)
-            await run.perform()
-    finally:
-        session.notify(at_rest=not session.is_running)
+    with interrupts:
+        try:
+            with _between_cells(session):
+                _fill_in(session, plan)
+                run = Run(session, plan)
+                await run.perform()
+        finally:
+            session.notify(at_rest=not session.is_running)
     return run
 
 
@@ -94,7 +99,7 @@ def refresh(session: Session) -> None:
     """Make every state and reason true, without running anything."""
     if session.is_running:
         return
-    with diverted():
+    with interrupts, diverted():
         session.look_outside()
         session.assess()
         if not session.plain.running:
@@ -147,11 +152,22 @@ def tend_cache(cache: Cache, action: str) -> Usage:
     return cache.usage()
 
 
-def decide(session: Session, name: str, verdict: gates.Verdict) -> Plan:
-    """Record a person's decision. Returns the plan that goes on with the run."""
+def decide(session: Session, name: str, verdict: Verdict, supplied: Mapping[str, str] | None = None) -> Plan:
+    """Record a person's decision. Returns the plan that goes on with the run.
+
+    `supplied` has an expression for each output of an effect that the person gives.
+    """
     cell = session.node(name)
+    refuse_inside_node(session)
     refresh(session)
-    gates.decide(session, cell, verdict)
+    with interrupts, diverted():
+        if verdict in ("approve", "reject"):
+            approvals.decide(session, cell, verdict)
+        else:
+            effect.resolve(cell, verdict, supplied or {})
+        cell.made_by = ""
+        session.ledger.doubt(cell)
+        session.erase_secrets()
     return Plan([cell], follows=session.settings.mode != "lazy", jobs=session.settings.jobs)
 
 
@@ -172,7 +188,7 @@ def value(session: Session, name: str, variable: str) -> Any:
             return _copy_of(find(), session)
         except Lost as lost:
             writer = lost.version.writer
-            if not (writer and writer.is_node) or writer.harm or session.is_running:
+            if not (writer and writer.is_node) or writer.harm or writer.options.effect or session.is_running:
                 raise UnknownNode(f"`{variable}` as `{name}` left it cannot be restored. Run that node.") from None
     run(session, [writer.name], force=True)
     return _copy_of(find(), session)

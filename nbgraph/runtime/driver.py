@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from nbgraph.executors.interrupts import Interrupts
+from nbgraph.executors.interrupts import interrupts, on_interrupt
 from nbgraph.graph.graph import reach
 from nbgraph.runtime import ports
 from nbgraph.runtime.cell import Cell
@@ -29,11 +29,10 @@ class Run:
         self.session, self.plan = session, plan
         self._ledger = session.ledger
         self._inbox: queue.SimpleQueue[Callable[[], m.Event | None]] = queue.SimpleQueue()
-        self._interrupts = Interrupts()
         self._tasks = Tasks(session, plan)
         self.endings = Endings(self._tasks)
         outcomes = Outcomes(self._tasks, self.endings)
-        self._steps = Steps(self._tasks, outcomes, self._interrupts, self._inbox.put)
+        self._steps = Steps(self._tasks, outcomes, self._inbox.put)
         self._nodes = Nodes(self._tasks, self._steps, outcomes, self.endings)
         self._alarms: list[tuple[float, int, str]] = []
 
@@ -41,12 +40,9 @@ class Run:
         session, ledger, plan = self.session, self._ledger, self.plan
         session.is_running = session.drags.by_node = True
         try:
-            with self._interrupts:
-                await self._update()
-                if not plan.only_looks:
-                    await self._remake_lost()
-                if self._interrupts.pending:
-                    raise KeyboardInterrupt
+            await self._update()
+            if not plan.only_looks:
+                await self._remake_lost()
         except BaseException:
             self._abandon()
             raise
@@ -55,6 +51,7 @@ class Run:
             session.is_running = session.drags.by_node = False
             self.endings.close()
             session.timeline = self._tasks.timeline or session.timeline
+            session.erase_secrets()
             session.journal.flush(if_due=True)
             session.cache.flush(at_least=200)
 
@@ -85,7 +82,10 @@ class Run:
         tried: set[Cell] = set()
         while lost := self._ledger.show_last_versions():
             writers = {version.writer for version in lost} - tried
-            if not (writers := {each for each in writers if each and each.is_node and each.is_settled}):
+            writers = {
+                each for each in writers if each and each.is_node and each.is_settled and not each.options.effect
+            }
+            if not writers:
                 self._ledger.namespace.dirty.clear()
                 return
             tried |= writers
@@ -102,8 +102,7 @@ class Run:
         if commands:
             self._tasks.report()
         while commands or not scheduler.finished:
-            if self._interrupts.pending:
-                raise KeyboardInterrupt
+            interrupts.check()
             event = await self._perform(commands.popleft()) if commands else self._wait()
             events = [event] if event else []
             if follows and doubted:
@@ -135,19 +134,19 @@ class Run:
 
     def _wait(self) -> m.Event | None:
         pause = min(self._alarms[0][0] - time.monotonic(), PULSE) if self._alarms else PULSE
-        try:
-            self._interrupts.allowed = True
-            message = self._inbox.get(timeout=max(pause, 0))
-        except queue.Empty:
-            message = None
-        finally:
-            self._interrupts.allowed = False
-        if message:
+        if message := self._receive(max(pause, 0)):
             return message()
         if self._alarms and self._alarms[0][0] <= time.monotonic():
             _, attempt, name = heapq.heappop(self._alarms)
             return m.Rang(name, attempt)
         return None
+
+    @on_interrupt("raise")
+    def _receive(self, seconds: float) -> Callable[[], m.Event | None] | None:
+        try:
+            return self._inbox.get(timeout=seconds)
+        except queue.Empty:
+            return None
 
     def _abandon(self) -> None:
         """Keep all that has finished, stop what has not, and leave the namespace whole."""

@@ -1,14 +1,14 @@
 """The ways in which a node's turn can end, and what each does to the notebook."""
 
-import contextlib
-import pickle
 import time
 from collections import Counter
 
 from nbgraph.errors import Cycle, UnknownOutcome
 from nbgraph.executors.job import Result
-from nbgraph.runtime import gates, policy, verify
+from nbgraph.runtime import policy, verify
 from nbgraph.runtime.cell import Cell
+from nbgraph.runtime.effects.effect import excuse_own_writes, how_to_supply
+from nbgraph.runtime.picture import Picture
 from nbgraph.runtime.step import Step, Stop
 from nbgraph.runtime.tasks import Tasks
 from nbgraph.runtime.view import View
@@ -19,6 +19,7 @@ from nbgraph.values.version import Lost
 MOST_ROUNDS = 4
 """How often a node is looked at again in one run because its own result has put it in doubt."""
 MOST_REMAKES = 1000
+ENDLESS = "its inputs keep changing while it runs"
 
 
 class Endings:
@@ -26,6 +27,7 @@ class Endings:
         self._tasks, self._plan = tasks, tasks.plan
         self._session, self._ledger = tasks.session, tasks.session.ledger
         self._rounds: Counter[Cell] = Counter()
+        self._turns: Counter[Cell] = Counter()
         self._remakes: Counter[Cell] = Counter()
         self.touched: dict[Cell, None] = {}
         """The nodes that were run, restored or found unable to run."""
@@ -53,14 +55,20 @@ class Endings:
         if any(not parent.is_settled for parent in cell.parents):
             ledger.doubt(cell)
         if ledger.made_files and not step.cached and any(key.startswith("file:") for key in result.versions):
-            gates.excuse_own_writes(self._session, cell)
+            excuse_own_writes(self._session, cell)
             ledger.reload_modules()
             ledger.poll()
         ledger.free_memory()
-        if not cell.is_settled and self._rounds[cell] < MOST_ROUNDS:
+        self._turns[cell] += not is_remake
+        if not cell.is_settled:
             self._rounds[cell] += 1
             return m.Needs(step.name, number)
         return m.Succeeded(step.name, number)
+
+    def refuse_endless(self, cell: Cell) -> None:
+        """Each other node may rightly put it in doubt once, as it shows what it writes."""
+        if self._rounds[cell] > MOST_ROUNDS or self._turns[cell] > MOST_ROUNDS + len(self._tasks.cells):
+            raise Stop("blocked", ENDLESS)
 
     def _take(self, cell: Cell, result: Result) -> None:
         trace = result.trace
@@ -68,10 +76,7 @@ class Endings:
         self._ledger.set_state(cell, "fresh")
         cell.made_by, cell.harm, cell.is_unrun, cell.usual_seconds = cell.identity, trace.harm, False, trace.seconds
         cell.code.forget_tree()
-        cell.inner = None
-        if trace.inner:
-            with contextlib.suppress(Exception):  # A picture from another release is not worth a rerun.
-                cell.inner = pickle.loads(trace.inner)
+        cell.inner = Picture.from_json(trace.inner) if trace.inner else None
 
     def _adopt(
         self, cell: Cell, result: Result | None, writes: frozenset[str] = frozenset(), skips: bool = False
@@ -93,11 +98,21 @@ class Endings:
         if isinstance(trouble, Lost):
             writer, key = trouble.version.writer, trouble.version.key
             self._remakes[writer] += 1
-            if writer and writer.is_node and writer is not cell and self._remakes[writer] < MOST_REMAKES:
+            is_effect = writer and writer.options.effect
+            if (
+                writer
+                and writer.is_node
+                and writer is not cell
+                and not is_effect
+                and self._remakes[writer] < MOST_REMAKES
+            ):
                 self._tasks.remake(writer)
                 return self._tasks.need(name, number, [writer])
             where = f"Run {writer.label} again" if writer else "Run it again with --force"
             trouble = Stop("blocked", f"`{key}` has since been changed in place, and cannot be put back. {where}")
+            if is_effect:
+                lost = f"it needs `{key}`, which is lost, and {writer.label} must not happen again"
+                trouble = Stop("blocked", f"{lost}. Supply it: {how_to_supply(writer, [key])}")
         if not isinstance(trouble, Stop):
             cell.shown_on_error = []
             return self.fail(step, number, trouble)

@@ -1,6 +1,7 @@
 """The one test of whether a trace can stand for a run."""
 
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from nbgraph.resources.process import WarningFilters
@@ -9,6 +10,8 @@ from nbgraph.store.trace import Trace
 from nbgraph.values.digests import ABSENT
 
 CODE, EXPIRED, MADE = "code:", "expired:", "made:"
+SAID = "said:"
+"""The key of a cause that is no resource's. Its `now` says it in words."""
 
 
 class Change(NamedTuple):
@@ -17,13 +20,17 @@ class Change(NamedTuple):
     now: str = ""
 
 
-def changes_since(trace: Trace, view: View) -> list[Change]:
-    """What this trace read that is different now, or wrote to disk and is gone. Empty when it can be reused."""
+def changes_since(trace: Trace, view: View, digests: Mapping[str, str] | None = None) -> list[Change]:
+    """What this trace read that is different now, or wrote to disk and is gone. Empty when it can be reused.
+
+    `digests` are the view's, if the caller has them already.
+    """
     ledger, keep = view.ledger, view.cell.options.keep
+    digest_now = view.digest if digests is None else digests.__getitem__
     changes = [
         Change(key, digest, now)
         for key, digest in trace.reads.items()
-        if (now := view.digest(key)) != digest and not _is_own_doing(key, trace, view)
+        if (now := digest_now(key)) != digest and not _is_own_doing(key, trace, view)
     ]
     for key in ledger.always_read:
         if key not in trace.reads and view.cell.is_node and (version := view.version(key)) and version.digest:
@@ -66,6 +73,8 @@ def describe(change: Change, view: View) -> str:
     key, world = change.key, view.ledger.world
     if key == CODE:
         return "its code changed" if change.was else "it has not run with this code and these inputs"
+    if key == SAID:
+        return change.now
     if key == EXPIRED:
         return "its --keep has run out"
     if key.startswith(MADE):

@@ -26,7 +26,7 @@ def load(session: Session, document: Any, params: Mapping[str, Any]) -> dict[int
     for cell in saved.values():
         _configure(session.settings, cell.source)
     all_cells = session.settings.all_cells or not any(split_cell(cell.source) for cell in saved.values())
-    notebook = Notebook(session)
+    notebook, session.has_lasting_ids = Notebook(session), False
     notebook.arrange([str(index) for index in saved])
     # As in papermill, what a `parameters` cell defines is a default that the cells below may change.
     tagged = {index for index, cell in saved.items() if _tags(cell) & {"parameters", "injected-parameters"}}

@@ -7,7 +7,7 @@ from nbgraph.executors.job import Job, Result
 from nbgraph.runtime import log, policy, ports, recipes
 from nbgraph.runtime.cell import Cell, body_clues
 from nbgraph.runtime.endings import Endings
-from nbgraph.runtime.freshness import MADE, changes_in
+from nbgraph.runtime.freshness import MADE, SAID, Change, changes_in
 from nbgraph.runtime.outcomes import Outcomes
 from nbgraph.runtime.results import Loading, Miss
 from nbgraph.runtime.rivals import rivals
@@ -77,6 +77,7 @@ class Nodes:
             return wait
         if cell.options.typed:
             ports.check(cell, view)
+        self._endings.refuse_endless(cell)
         step = self._tasks.whole(cell)
         step.key = session.results.key(cell.identity, inputs, view)
         if any(not change.key.startswith(MADE) for change in changes):
@@ -87,7 +88,8 @@ class Nodes:
             return found
         if cell not in tasks.remaking:
             is_news = cell.result is None and (found.changes or found.note)
-            cell.why = tuple(found.changes or [found.note] if is_news else changes or [tasks.forced[cell]])
+            said = Change(SAID, now=found.note if is_news else tasks.forced.get(cell, ""))
+            cell.why = tuple((found.changes if is_news else changes) or [said])
         if cell.options.deps and not cell.has_had_note:
             cell.note = next(filter(None, map(view.hidden_writer, inputs)), "")
             cell.has_had_note = bool(cell.note)
@@ -97,7 +99,7 @@ class Nodes:
         return await self._attempt(step, number, view, inputs, clues)
 
     def _restore(self, step: Step, number: int, view: View, loading: Loading) -> m.Event | Miss:
-        if step.cell in self._tasks.forced or step.operation_key:
+        if step.cell in self._tasks.forced or step.options.effect:
             return Miss()
         step.started = time.time()
         found = self._session.results.find(step.key, view, step.options, loading)
@@ -143,7 +145,10 @@ class Nodes:
             reason := policy.hold_reason(cell, self._plan, self._session, cell in self._tasks.remaking)
         ):
             raise Stop("stale", reason)
-        job = Job(step.name, step.code, step.options, inputs, clues, view.version, view.state(), step.operation_key)
+        if reason := self._plan.unrepeatable.get(step.name, ""):
+            raise Stop("blocked", f"{reason}. To repeat that, run its cell, or `%graph run {cell.name}`")
+        key = step.effect.operation_key if step.effect else None
+        job = Job(step.name, step.code, step.options, inputs, clues, view.version, view.state(), key)
         return await self._steps.attempt(step, number, job, view)
 
     def _resume(self, cell: Cell, number: int) -> m.Event:

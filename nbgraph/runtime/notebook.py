@@ -95,6 +95,7 @@ class Notebook:
             self._graph.declare(cell, name, options)
         self._ledger.doubt(cell)
         if is_edit:
+            cell.needs_main = False
             # Until it has run, the best guess at what it touches is what it last did.
             hints = [key for key in cell.reads if key.startswith("file:")]
             writes = options.out or filter(
@@ -109,7 +110,7 @@ class Notebook:
             return
         former = {*cell.options.was, *([cell.run_as] if cell.run_as and cell.options.key else [])}
         if cell.run_as != cell.name and (former := former - self._graph.nodes.keys()):
-            self.session.journal.rename(sorted(former), cell.name)
+            self.session.journal.rename(sorted(former), cell.name, self.session.notebook_name)
         cell.run_as = cell.name
 
     def _changed_by(self, code: Code) -> list[str]:

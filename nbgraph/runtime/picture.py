@@ -1,8 +1,11 @@
 """What a notebook looks like at one moment: plain data for the views, and the calls that they may make."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, Protocol
+
+Verdict = Literal["approve", "reject", "done", "retry"]
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,38 @@ class Picture:
     refused_cycle: Sequence[str] = ()
     """The path of the cycle that was last refused, such as `a, b, a`, until the graph next changes."""
 
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Picture":
+        return _picture(json.loads(text))
+
+
+def _picture(stored: dict[str, Any]) -> Picture:
+    return Picture(
+        [_record(Box, box | {"inner": box["inner"] and _picture(box["inner"])}) for box in stored["boxes"]],
+        [_record(Edge, edge) for edge in stored["edges"]],
+        [_record(Span, span) for span in stored["timeline"]],
+    )
+
+
+def _record(cls: Any, stored: dict[str, Any]) -> Any:
+    known = (each.name for each in fields(cls) if each.name in stored)
+    return cls(**{name: tuple(stored[name]) if isinstance(stored[name], list) else stored[name] for name in known})
+
 
 @dataclass(frozen=True)
 class Port:
-    """A summary of an input or an output, never its contents."""
+    """A summary of an input or an output."""
 
     name: str
     type: str
     shape: str
     size: int
     digest: str
+    preview: str = ""
+    """Its value, if that is short and a person is to approve it."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +114,8 @@ class Details:
     outputs: Sequence[Port] = ()
     error: str = ""
     past: Sequence[PastRun] = field(default_factory=tuple)
+    wanted: Sequence[str] = ()
+    """An effect's outputs that a person may have to supply."""
 
 
 class Controls(Protocol):
@@ -111,4 +138,5 @@ class Controls(Protocol):
     def run(self, targets: Sequence[str] = (), *, force: bool = False) -> None:
         """As `%graph run`. Raises what the magic would."""
 
-    def decide(self, name: str, verdict: Literal["approve", "reject", "done", "retry"]) -> None: ...
+    def decide(self, name: str, verdict: Verdict, supplied: Mapping[str, str] | None = None) -> None:
+        """`supplied` has an expression for each output that the person gives."""

@@ -47,6 +47,7 @@ class Record:
     set_aside: dict[str, Any] = field(default_factory=dict)
     held: set[str] = field(default_factory=set)
     """Files that a connection of its may hold, and that then change unseen."""
+    volatile: str = ""
     footprint: Footprint | None = None
 
 
@@ -133,6 +134,7 @@ class PlainCells:
         if record.bound or record.kept or code.shape.changes:
             footprint.take_files()
             footprint.take_libraries((), False)
+            record.volatile = footprint.seen.volatile
             record.held = {f"file:{path}{end}" for path in footprint.seen.updated for end in ("", "-wal", ".wal")}
             own = {key.partition(":")[2] for key in footprint.writes if key.startswith("file:")}
             record.reads = {
@@ -191,7 +193,7 @@ class PlainCells:
         self._pending.append(record)
         reads = {name: each.digest for name, each in inputs.items() if each and name not in record.strays}
         unsealed = {name: _unsealed(name, value) for name, value in record.bound.items()}
-        return self._adopt(record.cell, reads, record.kept | unsealed)
+        return self._adopt(record, reads, record.kept | unsealed)
 
     @staticmethod
     def _inputs(record: Record, view: View) -> dict[str, Version | None]:
@@ -230,12 +232,12 @@ class PlainCells:
         if not (only_refers and versions and not record.kept):
             held = record.held if any(each.saved.outside for each in versions.values()) else ()
             reads |= {key: digest for key, digest in record.reads.items() if key not in held}
-        self._adopt(record.cell, reads, record.kept | versions)
+        self._adopt(record, reads, record.kept | versions)
 
-    def _adopt(self, cell: Cell, reads: dict[str, str], versions: dict[str, Version]) -> None:
-        ledger = self._ledger
+    def _adopt(self, record: Record, reads: dict[str, str], versions: dict[str, Version]) -> None:
+        ledger, cell = self._ledger, record.cell
         ledger.set_state(cell, "stale")
-        trace = Trace(reads if versions else {}, {})
+        trace = Trace(reads if versions else {}, {}, volatile=record.volatile)
         ledger.adopt(cell, Result(trace, versions, []))
         is_behind = any(not parent.is_settled for parent in cell.parents)
         ledger.set_state(cell, "stale" if is_behind else "fresh")

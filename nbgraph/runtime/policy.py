@@ -41,15 +41,15 @@ class Plan:
     failed: dict[Cell, None] = field(default_factory=dict)
     asked: set[Cell] = field(default_factory=set)
     """The targets and their ancestors."""
+    unrepeatable: dict[str, str] = field(default_factory=dict)
+    """The steps that have written outside in this request, each with what keeps it from running again."""
 
 
 def hold_reason(cell: Cell, plan: Plan, session: Session, is_remake: bool = False) -> str:
     """Why this node must not run now, if it must not."""
     options, how = cell.options, f"Run its cell, or `%graph run {cell.name}`"
     if plan.only_looks:
-        return ", and ".join(
-            each if isinstance(each, str) else describe(each, View(session.ledger, cell)) for each in cell.why[:3]
-        )
+        return ", and ".join(describe(each, View(session.ledger, cell)) for each in cell.why[:3])
     if cell is plan.stops_before or (plan.spares_effects and options.effect):
         return "held: it was not asked for"
     if plan.named and cell in plan.targets:

@@ -2,7 +2,7 @@
 
 import pickle
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -12,8 +12,12 @@ from nbgraph.executors.job import Result
 from nbgraph.executors.namespace import is_tracked
 from nbgraph.graph.options import NO_OPTIONS, Options
 from nbgraph.graph.vertex import is_variable
-from nbgraph.runtime import gates, policy
+from nbgraph.runtime import policy
 from nbgraph.runtime.cell import Cell
+from nbgraph.runtime.effects.approvals import Approval
+from nbgraph.runtime.effects.effect import Effect, refuse_unknown
+from nbgraph.runtime.effects.operations import Lookup
+from nbgraph.runtime.effects.outputs import lost_version
 from nbgraph.runtime.session import Session
 from nbgraph.runtime.step import Recipe, Step, Stop
 from nbgraph.runtime.view import View
@@ -50,13 +54,17 @@ class Composite:
         self._traces: list[Trace] = []
         self._outputs: list[Any] = []
         self._note = ""
+        self._lookup = Lookup(session, cell)
+        self._approval: Approval | None = None
+        cell.effects, cell.approval = [], None
 
     def run(self) -> Recipe:
         options = self._options
         merged = yield from self._merge()
         if options.when and not (yield from self._test("--when", options.when, merged)):
             raise Stop("skipped", f"--when {options.when} is false", self._reads)
-        approved = gates.require_approval(self._session, self._cell, self._reads) if options.approve else None
+        if options.approve and not options.effect:
+            self._require_approval()
         if options.each:
             written = yield from self._fan_out(options.each, merged)
         elif options.until:
@@ -65,9 +73,13 @@ class Composite:
             (result,) = yield from self._bodies([self._body("", merged, options)])
             written = result.versions
         whole = self._assemble({**merged, **written}, reseal=bool(merged or options.until))
-        if approved:
-            approved(whole.trace)
+        if self._approval:
+            self._approval.note_run(whole.trace)
         return whole
+
+    def _require_approval(self, effects: Sequence[Effect] = ()) -> None:
+        self._approval = Approval(self._session, self._cell, self._lookup.describer, self._reads)
+        self._approval.require(effects)
 
     def _body(self, index: object, overlay: Overlay, options: Options, salt: str = "") -> Step:
         return Step(f"{self._cell.name}[{index}]", self._cell, self._cell.code, options, "body", overlay, salt)
@@ -77,13 +89,33 @@ class Composite:
         return self._collect(steps)
 
     def _perform(self, steps: list[Step]) -> Generator[list[Step], None, None]:
-        if self._options.effect:
-            for step in steps:
-                text = self._options.key
-                key = (yield from self._evaluate("--key", text, step.overlay)) if text else None
-                gates.make_effect(self._session, step, key)
-        if waiting := [step for step in steps if step.result is None]:
-            yield waiting
+        if not self._options.effect:
+            if steps:
+                yield steps
+            return
+        effects = yield from self._look_up(steps)
+        if self._options.approve:
+            self._require_approval(effects)
+        firsts: dict[str, Step] = {}
+        for step, effect in zip(steps, effects, strict=True):
+            if effect.operation.done:
+                step.result, step.cached = effect.restore(), True
+            elif firsts.setdefault(effect.operation.entry.key, step) is step:
+                step.effect = effect
+        if firsts:
+            yield list(firsts.values())
+        # Branches with one key are one operation.
+        if twins := [step for step in steps if step.result is None]:
+            yield from self._perform(twins)
+
+    def _look_up(self, steps: list[Step]) -> Generator[list[Step], None, list[Effect]]:
+        text, keys = self._options.key, []
+        for step in steps:
+            keys.append((yield from self._evaluate("--key", text, step.overlay)) if text else None)
+        effects = [Effect(self._lookup, step, key) for step, key in zip(steps, keys, strict=True)]
+        self._cell.effects = [*self._cell.effects, *effects]
+        refuse_unknown(effects)
+        return effects
 
     def _collect(self, steps: list[Step]) -> list[Result]:
         for step in steps:
@@ -184,17 +216,23 @@ class Composite:
                 {key: None for key, version in result.versions.items() if is_variable(key) and version.digest}
             )
             resources.update({key: version for key, version in result.versions.items() if not is_variable(key)})
+        lost = self._lost_outputs()
         lists: dict[str, Any] = {
             name: [
                 self._load(found) if (found := result.versions.get(name)) and found.digest else None
                 for result in results
             ]
             for name in written
+            if name not in lost
         }
         for name in lists.keys() & cell.code.imported_names:
             imported = lists.pop(name)  # A list of one module would break every use of its name below.
             lists |= {name: imported[0]} if imported else {}
-        return self._seal(lists, [version for result in results for version in result.versions.values()]) | resources
+        parts = [version for result in results for version in result.versions.values()]
+        return self._seal(lists, parts) | resources | {name: lost_version(name) for name in sorted(lost)}
+
+    def _lost_outputs(self) -> set[str]:
+        return {name for effect in self._cell.effects for name in effect.lost}
 
     def _branches(self, steps: list[Step]) -> Generator[list[Step], None, list[Result]]:
         """All at once, except that those that draw from a seeded generator take turns, as in a `for` loop."""
@@ -272,7 +310,10 @@ class Composite:
 
     def _assemble(self, versions: Overlay, reseal: bool) -> Result:
         if reseal:
-            values = {key: self._load(each) for key, each in versions.items() if is_variable(key) and each.digest}
+            present = versions.keys() - self._lost_outputs()
+            values = {
+                k: self._load(each) for k, each in versions.items() if is_variable(k) and each.digest and k in present
+            }
             versions = self._seal(values, versions.values()) | {k: v for k, v in versions.items() if k not in values}
         traces, is_effect = self._traces, self._options.effect
         trace = Trace(
@@ -285,10 +326,15 @@ class Composite:
             next((trace.volatile for trace in traces if trace.volatile), ""),
             next((trace.harm for trace in traces if trace.harm and not is_effect), ""),
             next((trace.once for trace in traces if trace.once), ""),
-            self._note,
+            self._note or _first_of([trace.note for trace in traces if trace.note]),
             inner=traces[-1].inner if traces and not self._options.until else b"",
+            secret=next((trace.secret for trace in traces if trace.secret), ""),
         )
         return Result(trace, versions, self._outputs)
+
+
+def _first_of(notes: list[str]) -> str:
+    return "".join(notes[:1]) + (f" (and {len(notes) - 1} more)" if len(notes) > 1 else "")
 
 
 ONLY_ANSWER = replace(NO_OPTIONS, out=(ANSWER,))

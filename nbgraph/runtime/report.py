@@ -1,6 +1,6 @@
 """A notebook as its views see it: pictures, details and reasons."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from nbgraph.errors import AmbiguousName
 from nbgraph.executors.body import complete
@@ -10,9 +10,9 @@ from nbgraph.resources import files
 from nbgraph.resources.observation import diverted
 from nbgraph.runtime import commands, log
 from nbgraph.runtime.cell import Cell
-from nbgraph.runtime.freshness import Change, changes_in, describe
-from nbgraph.runtime.gates import Verdict
-from nbgraph.runtime.picture import Box, Details, Edge, PastRun, Picture, Port, Span
+from nbgraph.runtime.effects.effect import in_question
+from nbgraph.runtime.freshness import CODE, SAID, Change, changes_in, describe
+from nbgraph.runtime.picture import Box, Details, Edge, PastRun, Picture, Port, Span, Verdict
 from nbgraph.runtime.session import Listener, Session
 from nbgraph.runtime.view import View
 
@@ -28,7 +28,8 @@ def remark(cell: Cell) -> str:
     trace = cell.result.trace
     if cell.is_volatile:
         return f"not cached: {trace.volatile or 'it is --always'}"
-    return trace.note or ("cached" if cell.cached else "computed")
+    unstored = cell.unstored and f"not stored: {cell.unstored}"
+    return " · ".join(filter(None, [trace.note, unstored])) or ("cached" if cell.cached else "computed")
 
 
 def explain(session: Session, cell: Cell) -> list[str]:
@@ -59,16 +60,17 @@ def _one_level(session: Session, cell: Cell) -> tuple[str, list[Cell]]:
         return f"{cell.label} was run", []
     said, causes = _told(cell.why, view)
     sentence = f"{cell.label} is fresh. It {'was restored from the cache' if cell.cached else 'last ran'}"
-    if said and not (cell.cached and cell.why[0].key == "code:" and not cell.why[0].was):
+    # Neither a first run nor being forced is a reason for a later restore.
+    if said and not (cell.cached and cell.why[0].key in (CODE, SAID) and not cell.why[0].was):
         sentence += f" {'after' if cell.cached else 'because'} {said}"
     extra = remark(cell)
     return sentence + ("" if extra in ("cached", "computed") else f" ({extra})"), causes
 
 
-def _told(changes: Sequence[Change | str], view: View) -> tuple[str, list[Cell]]:
-    said = [each if isinstance(each, str) else describe(each, view) for each in changes[:MOST_CHANGES]]
+def _told(changes: Sequence[Change], view: View) -> tuple[str, list[Cell]]:
+    said = [describe(each, view) for each in changes[:MOST_CHANGES]]
     said += [f"{len(changes) - MOST_CHANGES} more"] if len(changes) > MOST_CHANGES else []
-    versions = (view.version(each.key) for each in changes if isinstance(each, Change))
+    versions = (view.version(each.key) for each in changes)
     return ", and ".join(said), list({each.writer: None for each in versions if each and each.writer})
 
 
@@ -155,12 +157,15 @@ class Report:
         view = View(session.ledger, cell)
         inputs = log.summaries({key: view.version(key) for key in sorted(cell.reads)})
         attempts = session.journal.attempts(cell.names, 10) if cell.is_node else []
+        previews = cell.approval.previews if cell.approval and cell.state == "waiting" else {}
+        effect = in_question(cell)
         return Details(
             explain(session, cell),
-            [Port(*summary) for summary in inputs],
+            [Port(*summary, previews.get(summary[0], "")) for summary in inputs],
             [Port(*summary) for summary in log.summaries(cell.versions)],
             f"{type(cell.error).__name__}: {cell.error}" if cell.error else "",
             [PastRun(each.start, each.end - each.start, each.outcome, each.place) for each in attempts],
+            effect.wanted if effect else (),
         )
 
     def logged_timeline(self) -> list[Span]:
@@ -180,7 +185,7 @@ class Report:
     def run(self, targets: Sequence[str] = (), *, force: bool = False) -> None:
         commands.run(self._session, targets, force=force)
 
-    def decide(self, name: str, verdict: Verdict) -> None:
-        plan = commands.decide(self._session, name, verdict)
+    def decide(self, name: str, verdict: Verdict, supplied: Mapping[str, str] | None = None) -> None:
+        plan = commands.decide(self._session, name, verdict, supplied)
         complete(commands.update(self._session, plan))
         commands.raise_for(self._session, plan, blocked=False)

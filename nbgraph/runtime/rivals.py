@@ -35,7 +35,10 @@ def rivals(view: View, inputs: Mapping[str, Version | None], clues: Clues) -> li
     if not (unrun := ledger.unrun_above(cell)):
         return []
     declared = set(reach(ledger.graph.deps(cell), ledger.graph.deps))
-    inferred = [each for each in inputs.values() if each and not each.saved.frozen and each.writer not in declared]
+    # An effect cannot be run again for a name that comes to share what it changes.
+    changed = cell.code.shape.changes if cell.options.effect else frozenset()
+    changeable = (each for each in inputs.values() if each and not each.saved.frozen)
+    inferred = [each for each in changeable if each.writer not in declared or each.key in changed]
     exposed = {relative.key for version in inferred for relative in with_dependents(version.owners())}
     is_seeded = any(key.startswith("random:") for key in ledger.state_keys)
 

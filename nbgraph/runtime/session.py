@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from nbgraph.errors import AmbiguousName, UnknownNode, suggestion
+from nbgraph.executors.job import Result
 from nbgraph.executors.namespace import Namespace
 from nbgraph.executors.site import Site
-from nbgraph.resources import files
+from nbgraph.graph.options import Options
+from nbgraph.resources import files, secrets
+from nbgraph.resources.observation import diverted
 from nbgraph.resources.world import World
 from nbgraph.runtime.cell import STUCK, Cell
 from nbgraph.runtime.drags import Drags
@@ -16,15 +19,18 @@ from nbgraph.runtime.freshness import changes_in, describe
 from nbgraph.runtime.ledger import Ledger, relinked
 from nbgraph.runtime.picture import Span
 from nbgraph.runtime.plain import PlainCells
-from nbgraph.runtime.results import Results
+from nbgraph.runtime.results import Results, holds
 from nbgraph.runtime.screen import Screen
 from nbgraph.runtime.settings import NBGraph
 from nbgraph.runtime.view import View
 from nbgraph.runtime.workers import Workers
-from nbgraph.store import home
+from nbgraph.store import erasure, home
 from nbgraph.store.cache import Cache
-from nbgraph.store.journal import Journal
+from nbgraph.store.database import FAULTS
+from nbgraph.store.journal import Journal, JournalUnavailable
 from nbgraph.values.changes import make_ready
+from nbgraph.values.digests import token
+from nbgraph.values.version import Version
 
 Listener = Callable[[Collection[str], bool], None]
 ACTIVE: list["Session"] = []
@@ -52,6 +58,13 @@ class Session:
         """The ids of cells that the user has already asked to run."""
         self.timeline: list[Span] = []
         self.refused_cycle: list[str] = []
+        self.token = token()
+        """Tells this kernel's entries in the journal from those of others."""
+        self.unkept_outputs: dict[int | None, dict[str, Version]] = {}
+        """By entry, the outputs of effects that the journal cannot hold whole."""
+        self.has_lasting_ids = True
+        """Whether a cell has the same id in the next kernel."""
+        self._erased: set[str] = set()
         self.is_running = False
         self.listeners: list[Listener] = []
         ACTIVE.append(self)
@@ -66,6 +79,32 @@ class Session:
         self.journal.close()
         World.release()
 
+    @property
+    def notebook_name(self) -> str:
+        """Only a hint: it is stale after a rename, and some front ends give none."""
+        return self.path.stem if self.path else ""
+
+    def save(self, cell: Cell, key: str, result: Result, options: Options) -> None:
+        cell.unstored = self.results.save(cell, key, result, options) or cell.unstored
+        self.erase_secrets()
+
+    def erase_secrets(self) -> None:
+        """Take those that have just been recognised out of what was stored before."""
+        if len(self._erased) == len(secrets.in_hand):
+            return
+        found = [each for each in list(secrets.in_hand.values()) if each.text not in self._erased]
+        self._erased.update(each.text for each in found)
+        try:
+            with diverted():
+                for key, secret in erasure.erase_from_cache(self.cache, found, self.folder, self.results.own).items():
+                    if cell := self.results.own.pop(key, None):
+                        cell.unstored = holds(secret)
+                if self.journal.path.exists():
+                    erasure.erase_from_journal(self.journal, found, self.folder)
+        except (*FAULTS, JournalUnavailable) as fault:
+            if self.cache.folder.exists():
+                self.screen.warn(f"earlier results could not be searched for {found[0].origin}: {fault}")
+
     def node(self, name: str) -> Cell:
         if (cell := self.graph.node(name)) is None:
             hint = suggestion(name, self.graph.nodes) or " A node exists once its cell has run."
@@ -76,7 +115,10 @@ class Session:
         names, self.ledger.changed = self.ledger.changed, set()
         if names or at_rest:
             for listener in list(self.listeners):
-                listener(names, at_rest)
+                try:
+                    listener(names, at_rest)
+                except Exception as error:
+                    self.screen.warn(f"a view could not be updated: {error!r}")  # That must not fail a cell.
 
     def look_outside(self) -> None:
         """Notice all that has changed without a cell running."""

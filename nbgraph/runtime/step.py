@@ -1,14 +1,27 @@
 """One run of one body: a whole node, or a branch, step or expression made at run time."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
-from nbgraph.executors.job import Job, Result
+from nbgraph.executors.job import Job, Outcome, Result
 from nbgraph.graph.options import Options
 from nbgraph.runtime.cell import Cell
 from nbgraph.syntax.code import Code
 from nbgraph.values.version import Version
+
+
+class Guard(Protocol):
+    """What stands between an effect's body and the journal."""
+
+    @property
+    def operation_key(self) -> str: ...
+
+    def start(self) -> None:
+        """Just before the body starts. It may refuse by raising."""
+
+    def end(self, outcome: Outcome) -> Result | None:
+        """The step's result, if it has one. Raises if nobody can tell whether it happened."""
 
 
 @dataclass(slots=True, eq=False)
@@ -21,11 +34,7 @@ class Step:
     overlay: dict[str, Version] = field(default_factory=dict)
     salt: str = ""
     """Tells apart steps that have the same code and inputs."""
-    operation_key: str | None = None
-    on_start: Callable[[], None] | None = None
-    """Called just before the body starts. It may refuse by raising."""
-    on_end: Callable[[Result | None, BaseException | None], None] | None = None
-    """Called with what came of an attempt that had started. It may raise an error in its place."""
+    effect: "Guard | None" = None
 
     job: Job | None = None
     key: str = ""

@@ -7,7 +7,6 @@ from functools import partial
 
 from nbgraph.errors import NBGraphError
 from nbgraph.executors.attempt import Attempt, timed_out
-from nbgraph.executors.interrupts import Interrupts
 from nbgraph.executors.job import Job, Outcome
 from nbgraph.runtime import log
 from nbgraph.runtime.outcomes import Outcomes
@@ -24,8 +23,8 @@ Post = Callable[[Callable[[], m.Event | None]], None]
 
 
 class Steps:
-    def __init__(self, tasks: Tasks, outcomes: Outcomes, interrupts: Interrupts, post: Post) -> None:
-        self._session, self._tasks, self._interrupts, self._post = tasks.session, tasks, interrupts, post
+    def __init__(self, tasks: Tasks, outcomes: Outcomes, post: Post) -> None:
+        self._session, self._tasks, self._post = tasks.session, tasks, post
         self._flights: dict[str, tuple[Step, int, Flight]] = {}
         self._conclude = outcomes.conclude
 
@@ -64,18 +63,18 @@ class Steps:
             plan.named and step.cell in plan.targets,
         )
         session.ledger.note_use(job.inputs.values())
-        if step.on_start:
-            step.on_start()
+        if step.effect:
+            step.effect.start()
         self._begin(step)
         timeout = scheduler.entries[step.name].task.timeout
         try:
-            outcome = await attempt.run(timeout, self._interrupts, plan.can_await)
-        except BaseException:
-            self._stopped(step)
+            outcome = await attempt.run(timeout, plan.can_await)
+        except BaseException as error:
+            self._stopped(step, Outcome({}, [], error=error))
             raise
         if isinstance(outcome.error, KeyboardInterrupt | asyncio.CancelledError):
             step.cell.leftovers = outcome.leftovers if step.role == "node" else None
-            self._stopped(step)
+            self._stopped(step, outcome)
             raise outcome.error
         return self._conclude(step, number, outcome)
 
@@ -121,7 +120,7 @@ class Steps:
         def land(collect: Collect) -> m.Event:
             del self._flights[step.name]
             outcome = collect()
-            if step.place != "thread" and not outcome.needs_main:
+            if step.place != "thread" and not (outcome.needs_main or outcome.prefers_main):
                 self.show(step, outcome.outputs)
             return self._conclude(step, number, outcome)
 
@@ -146,15 +145,16 @@ class Steps:
         if name in self._flights:
             step, _, flight = self._flights.pop(name)
             flight.abort()
-            self._stopped(step)
+            self._stopped(step, Outcome({}, [], error=KeyboardInterrupt()))
 
-    def _stopped(self, step: Step) -> None:
-        """How far its body had got is not known."""
+    def _stopped(self, step: Step, outcome: Outcome) -> None:
         log.ended(self._tasks, step, "cancelled")
-        self._session.ledger.set_state(step.cell, "stale", "interrupted")
+        step.cell.harm = outcome.harm or step.cell.harm
+        if step.cell.state != "unknown":
+            self._session.ledger.set_state(step.cell, "stale", "interrupted")
         try:
-            if step.on_end:
-                step.on_end(None, KeyboardInterrupt())
+            if step.effect:
+                step.effect.end(outcome)
         except NBGraphError as unknown:
             step.cell.error = unknown
             self._session.ledger.set_state(step.cell, "unknown", str(unknown))

@@ -79,6 +79,7 @@ def _report_to(caller: Observation, session: Session) -> None:
                 caller.checked.setdefault(key, digest)
             elif key not in session.graph.writers and kind == "env":
                 caller.read_state(key)
+        caller.secret = caller.secret or (trace.secret if trace else "")
         for key in cell.versions:
             if key.startswith("file:"):
                 caller.written[key.removeprefix("file:")] = file_use.REPLACED
@@ -86,4 +87,4 @@ def _report_to(caller: Observation, session: Session) -> None:
             caller.volatile = caller.volatile or f"runs `{cell.name}`, which is volatile"
         if cell.options.effect or (cell.harm and not cell.options.safe_to_repeat):
             caller.harm = caller.harm or f"runs `{cell.name}`, which reaches outside"
-    caller.inner = Report(session).picture()
+    caller.inner = Report(session).picture().to_json()

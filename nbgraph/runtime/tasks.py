@@ -47,6 +47,7 @@ class Tasks:
         if cell not in self.wholes:
             self.wholes[cell] = Step(cell.name, cell, cell.code, cell.options, "node")
             cell.attempts, cell.started, cell.progress = 0, None, None
+            cell.unstored = cell.unstored if cell in self.remaking else ""
         return self.wholes[cell]
 
     def forget(self, cell: Cell) -> None:

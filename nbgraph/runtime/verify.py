@@ -46,8 +46,14 @@ def compare(cell: Cell, clean: Result, site: Site) -> dict[str, str]:
     assert cell.result
     kept = cell.result.versions
     keys = sorted(kept.keys() | clean.versions.keys())
+    reads = cell.result.trace.reads | clean.trace.reads
+    # An input that fills a cache as it is read is written only the first time.
+    excused = {key for key in kept.keys() ^ clean.versions.keys() if is_variable(key) and reads.get(key)}
+    excused.difference_update(cell.code.binds, cell.clues.stores, cell.code.shape.changes)
     differing = [
-        f"`{key.rpartition(':')[2] or key}`" for key in keys if _differs(kept.get(key), clean.versions.get(key), site)
+        f"`{key.rpartition(':')[2] or key}`"
+        for key in keys
+        if key not in excused and _differs(kept.get(key), clean.versions.get(key), site)
     ]
     if _seen(cell.result.outputs) != _seen(clean.outputs) and not {"time", "timeit"} & {n for n, _ in cell.code.magics}:
         differing.append("its output")
@@ -56,8 +62,7 @@ def compare(cell: Cell, clean: Result, site: Site) -> dict[str, str]:
 
 def _differs(kept: Version | None, clean: Version | None, site: Site) -> bool:
     if kept is None or clean is None:
-        # An input that fills a cache as it is read is written only the first time.
-        return bool((only := kept or clean) and only.saved.frozen)
+        return True
     if kept.saved.opaque or "matplotlib.figure" in kept.saved.modules:
         return kept.saved.type != clean.saved.type
     return kept.digest != clean.digest and not _have_equal_contents(kept, clean, site)

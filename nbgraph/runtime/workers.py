@@ -1,15 +1,15 @@
 """Choosing where a step runs, and sending it there."""
 
 import atexit
-import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
 from nbgraph.errors import NotPortable
 from nbgraph.executors import threads
 from nbgraph.executors.capture import Echo
 from nbgraph.executors.job import Job, Outcome, Result
-from nbgraph.executors.parcel import pack, unportable
+from nbgraph.executors.parcel import pack, sharers_to_send, unportable
 from nbgraph.executors.processes import Processes
 from nbgraph.executors.remote import Remote, versions_of
 from nbgraph.executors.site import Site
@@ -20,8 +20,8 @@ from nbgraph.runtime.settings import NBGraph
 from nbgraph.runtime.step import Step
 from nbgraph.runtime.view import View
 from nbgraph.store.blobs import Blobs
-from nbgraph.values.changes import owners, sharers, sharing_digest
-from nbgraph.values.version import Lost
+from nbgraph.values.changes import owners, sharing_digest
+from nbgraph.values.version import Lost, Version
 
 if TYPE_CHECKING:
     from nbgraph.executors.cluster import Cluster
@@ -43,7 +43,7 @@ class Workers:
     def place(self, step: Step, job: Job, default: str) -> str:
         """What cannot leave the main thread stays there, unless the node itself names a process."""
         place = step.options.on or default
-        if place == "main" or step.needs_main or step.role == "expression":
+        if place == "main" or step.needs_main or step.cell.needs_main or step.role == "expression":
             return "main"
         packages = {name.partition(".")[0] for name in job.modules} - {"logging"}
         if any(f"setup:{package}" in job.state for package in packages) and place != "thread":
@@ -79,7 +79,7 @@ class Workers:
         request = Request(parcel, self._folder, *self._site.world.at_start(), self._blobs.folder, False)
         parcel.memory = {name: bytes(data) for name, data in parcel.memory.items()}
         if step.place == "process":
-            request.may_store = not (step.options.no_store or secrets.are_in_hand())
+            request.may_store = not (step.options.no_store or secrets.in_hand)
             call = self._processes.call()
         else:
             cluster = self._connect(jobs)
@@ -92,7 +92,7 @@ class Workers:
 
     def _enclose_blobs(self, request: Request, job: Job) -> None:
         request.blobs, memory = None, request.parcel.memory
-        for version in owners(filter(None, [*job.inputs.values(), *job.state.values()])):
+        for version in _needed(job):
             try:
                 memory.update({n: bytes(self._blobs.get(n)) for n in version.saved.blobs if n not in memory})
             except OSError:
@@ -118,15 +118,22 @@ class Workers:
 
 
 def _start(step: Step) -> None:
-    if step.on_start:
-        step.on_start()
+    if step.effect:
+        step.effect.start()
+
+
+def _needed(job: Job) -> list[Version]:
+    return owners(filter(None, [*job.inputs.values(), *job.state.values(), *sharers_to_send(job)]))
 
 
 def _land(step: Step, outcome: Outcome) -> Outcome:
     """Make an outcome from another namespace this one's own, or say why it has to be made again here."""
     job, result = step.job, outcome.result
-    for name in (key.removeprefix("env:") for key in outcome.reads if key.startswith("env:")):
-        secrets.add_variable(name, os.environ.get(name), seen=True)
+    if job and isinstance(lost := outcome.error, Lost):
+        if outcome.stage == "unstarted":
+            outcome.error = Lost(next(each for each in _needed(job) if each.key == lost.version.key))
+        else:
+            outcome.error, outcome.needs_main = None, f"it changed what `{lost.version.key}` shares"
     if job is None or result is None:
         return outcome
     trace, theirs = result.trace, result.versions
@@ -136,18 +143,20 @@ def _land(step: Step, outcome: Outcome) -> Outcome:
         if is_variable(key) and version.digest and version.saved.stream is None:
             if step.place == "thread" and not version.links and not version.saved.clues.reads:
                 versions[key] = theirs[key]
-            elif step.place != "thread" and (step.options.on or trace.harm or step.operation_key):
+            elif step.place != "thread" and (step.options.on or trace.harm or step.effect):
                 message = (
                     f"`{key}` ({version.saved.opaque or version.saved.type}) cannot be sent back from the worker that "
                     f"ran `{step.name}`. Leave it out with --out, or use --on main."
                 )
-                return Outcome(outcome.reads, outcome.outputs, error=NotPortable(message))
+                outcome.error = outcome.error or NotPortable(message)
             else:
-                outcome.needs_main = f"`{key}` cannot leave its worker"
+                outcome.needs_main = f"its `{key}` could not leave the worker"
     for key in [key for key in trace.reads if key.startswith("shares:")]:
         if sharing_digest(name := key.partition(":")[2], job.visible) != trace.reads[key]:
-            outcome.needs_main = f"it changes `{name}`, which `{sharers(name, job.visible)[0]}` shares"
+            outcome.needs_main = f"it changed `{name}` on a worker that lacked some of the names that share it"
     if trace.once and not trace.once.startswith("only imports") and step.place != "thread" and not step.options.on:
-        outcome.needs_main = f"it {trace.once}"
-    outcome.result = Result(trace, versions, result.outputs)
-    return outcome
+        outcome.prefers_main = True
+    landed = Result(trace, versions, result.outputs)
+    if outcome.error:
+        return replace(outcome, result=None, kept=landed, needs_main="", prefers_main=False)
+    return replace(outcome, result=landed)

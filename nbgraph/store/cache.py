@@ -9,24 +9,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nbgraph.resources.files import stamp_of
+from nbgraph.store import format1
 from nbgraph.store.blobs import Blobs
-from nbgraph.store.database import NewerFormat, connect
+from nbgraph.store.database import FAULTS, Schema, connect, salt_of
 from nbgraph.store.home import make_private
-from nbgraph.store.trace import Trace, decode, encode
-from nbgraph.values.digests import digest_of
+from nbgraph.store.trace import Trace, decode, encode, with_salted_reads
+from nbgraph.values.digests import digest_of, salted
 
-SCHEMA = """
-create table if not exists traces (
-    key text, variant text, used real, seconds real, blobs text, record blob, primary key (key, variant)
-) without rowid;
-create table if not exists stamps (path text primary key, stamp text, digest text) without rowid
-"""
+FORMAT = 2
+TABLES = (
+    """create table if not exists traces (
+        key text, variant text, used real, seconds real, blobs text, record blob, primary key (key, variant)
+    ) without rowid""",
+    "create table if not exists stamps (path text primary key, stamp text, digest text) without rowid",
+)
+SCHEMA = Schema(FORMAT, TABLES, {1: format1.upgrade_cache})
 DEFAULT_LIMIT = 10 * 10**9
 PAGE = 4096
 """SQLite's log grows by whole pages."""
 GRACE = 600
 """Seconds for which a blob with no trace is spared: another kernel may be about to commit one."""
-FAULTS = (sqlite3.Error, OSError, NewerFormat)
 
 
 class Usage(NamedTuple):
@@ -46,17 +48,37 @@ class Cache:
         self._warned = False
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._salt = b""
+        self._secrets: set[str] = set()
         self._used: list[tuple[float, str]] = []
         self._room = 0
         """Bytes that may be added before the size is measured again."""
 
     @property
-    def _db(self) -> sqlite3.Connection:
+    def db(self) -> sqlite3.Connection:
         if self._connection is None:
-            self._connection = connect(self._path, SCHEMA, "off")
+            db = connect(self._path, SCHEMA, "off")
+            self._salt, self._secrets = salt_of(db), {digest for (digest,) in db.execute("select digest from secrets")}
+            self._connection = db
             self._inode = self._path.stat().st_ino
             make_private(self.blobs.folder)
         return self._connection
+
+    @property
+    def salt(self) -> bytes:
+        """Empty if the cache cannot be opened."""
+        # Twice, since the first try removes a file that is damaged.
+        if self._connection is None and not self._query("select 1"):
+            self._query("select 1")
+        return self._salt
+
+    @property
+    def remembers_secrets(self) -> bool:
+        return bool(self._secrets)
+
+    def is_secret(self, text: str) -> bool:
+        """Whether an earlier kernel recognised it."""
+        return salted(text, self._salt) in self._secrets
 
     def check(self, limit: int | None) -> None:
         """Take on a new limit, and notice if the cache was deleted since it was opened."""
@@ -66,23 +88,24 @@ class Cache:
             self._disconnect()
 
     def find(self, key: str) -> Iterator[Trace]:
-        """Those stored under this key, the latest first."""
+        """Those stored under this key, the latest first. Their reads are salted."""
         rows = self._query("select record from traces where key = ? order by used desc limit 64", key)
         return (trace for (record,) in rows if (trace := decode(record)))
 
     def note_use(self, key: str) -> None:
         self._used.append((time.time(), key))
 
-    def put(self, key: str, trace: Trace, blobs: Mapping[str, Any]) -> bool:
-        """Whether the trace and its blobs are now stored."""
-        record = encode(trace)
-        size = len(record) + 2 * PAGE
+    def put(self, key: str, trace: Trace, blobs: Mapping[str, Any]) -> str:
+        """Why the trace and its blobs are not stored, if they are not."""
         try:
-            db = self._db
+            db = self.db
+            stored = with_salted_reads(trace, self._salt)
+            record = encode(stored)
+            size = len(record) + 2 * PAGE
             if blobs:
                 sizes = {name: memoryview(data).nbytes for name, data in blobs.items()}
                 if sum(sizes.values()) > self._limit():
-                    return False
+                    return "it is larger than the cache's limit"
                 size += sum(count for name, count in sizes.items() if not self.blobs.has(name))
             if size > self._room:
                 self.prune(spare=size)
@@ -90,7 +113,7 @@ class Cache:
             if blobs:
                 make_private(self.blobs.folder)
                 self.blobs.put_all(blobs)
-            row = key, digest_of(sorted(trace.reads.items())), trace.made, trace.seconds, " ".join(trace.blobs)
+            row = key, digest_of(sorted(stored.reads.items())), trace.made, trace.seconds, " ".join(trace.blobs)
             db.execute("insert or replace into traces values (?, ?, ?, ?, ?, ?)", (*row, record))
         except FAULTS as fault:
             if self._is_damage(fault):
@@ -98,8 +121,8 @@ class Cache:
             if not self._warned:
                 self._warned = True
                 self._warn(f"results are not being saved to {self.folder}: {fault}")
-            return False
-        return True
+            return "the cache cannot be written"
+        return ""
 
     def recall(self, path: str, stamp: str) -> str | None:
         rows = self._query("select digest from stamps where path = ? and stamp = ?", repr(path), stamp)
@@ -176,7 +199,7 @@ class Cache:
 
     def _shrink(self) -> None:
         with contextlib.suppress(*FAULTS):
-            self._db.executescript("pragma incremental_vacuum; pragma wal_checkpoint(truncate)")
+            self.db.executescript("pragma incremental_vacuum; pragma wal_checkpoint(truncate)")
 
     def _database_size(self) -> int:
         return sum(stamp[1] for suffix in ("", "-wal") if (stamp := stamp_of(f"{self._path}{suffix}")))
@@ -189,20 +212,19 @@ class Cache:
 
     def _query(self, sql: str, *parameters: object) -> list[Any]:
         try:
-            return self._db.execute(sql, parameters).fetchall()
+            return self.db.execute(sql, parameters).fetchall()
         except FAULTS as fault:
             self._is_damage(fault)
             return []
 
     def _batch(self, sql: str, rows: list[Any]) -> None:
-        with contextlib.suppress(*FAULTS), self._db as db:
+        with contextlib.suppress(*FAULTS), self.db as db:
             db.execute("begin immediate")
             db.executemany(sql, rows)
 
     def _is_damage(self, fault: Exception) -> bool:
         """If so, the database is gone, and the next use starts a new one."""
-        name = getattr(fault, "sqlite_errorname", "")
-        if not (name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or name == "SQLITE_ERROR"):
+        if not getattr(fault, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             return False
         self._disconnect()
         try:

@@ -1,37 +1,43 @@
-"""What happened, as opposed to what can be recomputed: attempts, effects and approvals."""
+"""What happened, as opposed to what can be recomputed: attempts, operations and decisions."""
 
 import contextlib
 import getpass
 import json
-import pickle
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from nbgraph.errors import NBGraphError
-from nbgraph.store.database import NewerFormat, connect
-from nbgraph.store.trace import Trace, decode, encode
+from nbgraph.store import format1
+from nbgraph.store.database import FAULTS, Schema, connect, salt_of
+from nbgraph.values.digests import digest_bytes, salted
 
-SCHEMA = """
-create table if not exists attempts (
-    id integer primary key, folder text, node text, label text, attempt integer,
-    start real, end real, place text, outcome text, error text, inputs text, outputs text
-);
-create index if not exists attempts_by_node on attempts (folder, node);
-create table if not exists effects (
-    folder text, node text, key text, state text, owner text, time real, record blob, blobs blob,
-    primary key (folder, node, key)
-);
-create table if not exists decisions (
-    id integer primary key, folder text, node text, subject text, verdict text, who text, time real, until real
-);
-create table if not exists footprints (
-    folder text, node text, subject text, reads text, primary key (folder, node, subject)
-);
-create index if not exists decisions_by_subject on decisions (folder, subject)
-"""
+FORMAT = 2
+TABLES = (
+    """create table if not exists attempts (
+        id integer primary key, folder text, node text, label text, attempt integer,
+        start real, end real, place text, outcome text, error text, inputs text, outputs text
+    )""",
+    "create index if not exists attempts_by_node on attempts (folder, node)",
+    """create table if not exists operations (
+        id integer primary key autoincrement, format integer, key text, outline text default '',
+        folder text, notebook text default '', cell text default '', node text, owner text default '',
+        code text default '', context text default '', inputs text, reads text default '{}',
+        state text, time real, record blob
+    )""",
+    "create index if not exists operations_by_key on operations (key)",
+    "create index if not exists operations_by_outline on operations (outline, format)",
+    "create table if not exists blobs (digest text primary key, data blob)",
+    """create table if not exists decisions (
+        id integer primary key, folder text, node text, subject text, verdict text, who text, time real, until real,
+        reads text
+    )""",
+    "create index if not exists decisions_by_subject on decisions (folder, subject)",
+)
+SCHEMA = Schema(FORMAT, TABLES, {1: format1.upgrade_journal})
 MOST_ATTEMPTS = 100_000
 Summary = tuple[str, str, str, int, str]
 """A name with its value's type, shape, size and digest."""
@@ -54,30 +60,69 @@ class Attempt(NamedTuple):
     outputs: Sequence[Summary]
 
 
-class Effect(NamedTuple):
+@dataclass
+class Entry:
+    """One operation of an effect. Its digests are salted."""
+
+    key: str
+    outline: str
+    """Under a default key, equal for the operations that may be one. Empty under `--key`."""
+    folder: str
+    notebook: str
+    """This and the cell's id are hints, and empty where the front end does not give them."""
+    cell: str
     node: str
-    state: str
-    """`started` until its outcome is known, and then `done`."""
     owner: str
-    trace: Trace | None
-    blobs: dict[str, bytes]
+    """The kernel that wrote it."""
+    code: str
+    context: str
+    """A digest of the code above it."""
+    inputs: dict[str, dict[str, Any]]
+    reads: dict[str, str] = field(default_factory=dict)
+    """The files, modules and settings that its body turned out to read."""
+    state: Literal["started", "done"] = "started"
+    time: float = 0
+    record: bytes | None = None
+    """A trace of its outputs."""
+    format: int = FORMAT
+    id: int | None = None
+
+
+COLUMNS = [each.name for each in fields(Entry)]
+AS_JSON = ("inputs", "reads")
+
+
+class Decision(NamedTuple):
+    id: int
+    verdict: str
+    who: str
+    until: float | None
+    reads: dict[str, str]
 
 
 class Journal:
-    """One notebook folder's entries. `names` are a node's name and its earlier ones."""
+    """As one notebook folder uses it. `names` are a node's name and its earlier ones."""
 
     def __init__(self, home: Path, folder: str) -> None:
         self.home = home
-        self._folder = repr(folder)
+        self.folder = repr(folder)
+        self.path = home / "journal.db"
         self._connection: sqlite3.Connection | None = None
+        self._salt = b""
         self._pending: list[Attempt] = []
         self._flushed = time.monotonic()
 
     @property
-    def _db(self) -> sqlite3.Connection:
-        if self._connection is None or not (self.home / "journal.db").exists():
-            self._connection = connect(self.home / "journal.db", SCHEMA, "normal")
+    def db(self) -> sqlite3.Connection:
+        if self._connection is None or not self.path.exists():
+            self._connection = connect(self.path, SCHEMA, "normal")
+            self._salt = salt_of(self._connection)
         return self._connection
+
+    @property
+    def salt(self) -> bytes:
+        with self._required():
+            return salt_of(self.db)
 
     def log(self, attempt: Attempt) -> None:
         self._pending.append(attempt)
@@ -89,82 +134,102 @@ class Journal:
         is_notable = last.outcome != "computed" or last.end - last.start > 0.25
         if if_due and not is_notable and time.monotonic() - self._flushed < 1:
             return
-        rows = [(self._folder, *a[:-2], json.dumps(a.inputs), json.dumps(a.outputs)) for a in self._pending]
-        self._pending, self._flushed = [], time.monotonic()
-        with contextlib.suppress(sqlite3.Error, OSError, NewerFormat), self._db as db:
+        pending, self._pending, self._flushed = self._pending, [], time.monotonic()
+        with contextlib.suppress(*FAULTS), self.db as db:
+            rows = [(self.folder, *a[:-2], self._as_logged(a.inputs), self._as_logged(a.outputs)) for a in pending]
             db.execute("begin immediate")
             db.executemany("insert into attempts values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             db.execute("delete from attempts where id <= (select max(id) from attempts) - ?", [MOST_ATTEMPTS])
+
+    def _as_logged(self, summaries: Sequence[Summary]) -> str:
+        return json.dumps([(*summary[:-1], salted(summary[-1], self._salt)) for summary in summaries])
 
     def attempts(self, names: Sequence[str], limit: int = -1) -> list[Attempt]:
         """The latest `limit` of them, oldest first."""
         self.flush()
         try:
             rows = self._select("*", "attempts", names, "order by id desc limit ?", limit)
-        except (sqlite3.Error, OSError, NewerFormat):
+        except FAULTS:
             return []
         return [Attempt._make((*row[2:-2], *map(json.loads, row[-2:]))) for row in reversed(rows)]
 
-    def claim(self, names: Sequence[str], key: str, owner: str) -> Effect | None:
-        """Record the intent to perform an operation, unless somebody already has: then give their entry."""
-        with self._synced() as db:
-            if not (found := self.effect(names, key)):
-                row = self._folder, names[0], key, owner, time.time()
-                db.execute("insert into effects values (?, ?, ?, 'started', ?, ?, null, null)", row)
-            return found
+    def entries(self, key: str, outline: str = "") -> list[Entry]:
+        """Those of any folder that have this key or this outline, the latest first."""
+        return self.entries_where("key = ? or outline = ?", key, outline or None)
 
-    def effect(self, names: Sequence[str], key: str) -> Effect | None:
+    def entries_of_format_1(self, names: Sequence[str]) -> list[Entry]:
+        """Of any folder. One with a default key has the empty name."""
+        condition = "outline = '' and format = 1 and node in (select value from json_each(?))"
+        return self.entries_where(condition, json.dumps(list(names)))
+
+    def entries_where(self, condition: str, *parameters: object) -> list[Entry]:
         with self._required():
-            rows = self._select("node, state, owner, record, blobs", "effects", names, "and key = ?", key)
-        for node, state, owner, record, blobs in rows:
-            return Effect(node, state, owner, record and decode(record), pickle.loads(blobs) if blobs else {})
-        return None
+            sql = f"select {', '.join(COLUMNS)} from operations where {condition} order by id desc"
+            rows = [dict(zip(COLUMNS, row, strict=True)) for row in self.db.execute(sql, parameters)]
+        return [Entry(**row | {name: json.loads(row[name]) for name in AS_JSON}) for row in rows]
 
-    def complete(self, name: str, key: str, trace: Trace | None, blobs: dict[str, bytes]) -> None:
+    def claim(self, entry: Entry, known: Collection[int | None]) -> bool:
+        """Record the intent to perform an operation. False if an entry that is not among `known` has appeared."""
         with self._synced() as db:
-            row = self._folder, name, key, time.time(), trace and encode(trace), pickle.dumps(blobs)
-            db.execute("insert or replace into effects values (?, ?, ?, 'done', '', ?, ?, ?)", row)
+            rivals = (each for each in self.entries(entry.key) if entry.outline or each.node == entry.node)
+            if any(each.id not in known for each in rivals):
+                return False
+            self._write(db, entry)
+        return True
 
-    def withdraw(self, name: str, key: str) -> None:
+    def save(self, entry: Entry, blobs: Mapping[str, Any] | None = None) -> None:
         with self._synced() as db:
-            db.execute("delete from effects where (folder, node, key) = (?, ?, ?)", (self._folder, name, key))
+            db.executemany("insert or replace into blobs values (?, ?)", (blobs or {}).items())
+            self._write(db, entry)
 
-    def rename(self, old: Sequence[str], new: str) -> None:
+    def _write(self, db: sqlite3.Connection, entry: Entry) -> None:
+        entry.time = time.time()
+        row = [json.dumps(getattr(entry, name)) if name in AS_JSON else getattr(entry, name) for name in COLUMNS]
+        sql = f"insert or replace into operations ({', '.join(COLUMNS)}) values ({', '.join('?' * len(row))})"
+        entry.id = db.execute(sql, row).lastrowid
+
+    def withdraw(self, entry: Entry) -> None:
+        with self._synced() as db:
+            db.execute("delete from operations where id = ? and state = 'started'", [entry.id])
+        entry.id = None
+
+    def blob(self, digest: str) -> bytearray:
+        with self._required():
+            row = self.db.execute("select data from blobs where digest = ?", [digest]).fetchone()
+        if row is None or digest_bytes(row[0]) != digest:
+            raise OSError("a part of it is missing from the journal, or damaged")
+        return bytearray(row[0])
+
+    def rename(self, old: Sequence[str], new: str, notebook: str) -> None:
         """So that the entries still count once `--was` has been dropped."""
+        rows = [(new, self.folder, name, notebook) for name in old]
         with self._synced() as db:
-            for table in ("attempts", "effects", "decisions", "footprints"):
-                sql = f"update or ignore {table} set node = ? where folder = ? and node = ?"
-                db.executemany(sql, [(new, self._folder, name) for name in old])
+            for table in ("attempts", "decisions"):
+                db.executemany(f"update {table} set node = ? where folder = ? and node = ?", [r[:3] for r in rows])
+            db.executemany(
+                "update operations set node = ?1 where folder = ?2 and node = ?3 and (notebook in ('', ?4) or ?4 = '')",
+                rows,
+            )
 
-    def decide(self, name: str, subject: str, verdict: str, seconds: float | None = None) -> None:
+    def decide(
+        self, name: str, subject: str, verdict: str, seconds: float | None = None, reads: dict[str, str] | None = None
+    ) -> None:
         now = time.time()
         with self._synced() as db:
-            row = self._folder, name, subject, verdict, getpass.getuser(), now, seconds and now + seconds
-            db.execute("insert into decisions values (null, ?, ?, ?, ?, ?, ?, ?)", row)
+            row = self.folder, name, subject, verdict, getpass.getuser(), now, seconds and now + seconds
+            db.execute("insert into decisions values (null, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, json.dumps(reads or {})))
 
-    def verdict(self, names: Sequence[str], subject: str) -> tuple[str, str] | None:
-        """The decision that is in force, and who made it."""
+    def decisions(self, names: Sequence[str], subject: str) -> list[Decision]:
+        """The latest first."""
         with self._required():
-            rest = "and subject = ? order by id desc limit 1"
-            rows = self._select("verdict, who, until", "decisions", names, rest, subject)
-        return next(((verdict, who) for verdict, who, until in rows if not until or until > time.time()), None)
+            rest = "and subject = ? order by id desc"
+            rows = self._select("id, verdict, who, until, reads", "decisions", names, rest, subject)
+        return [Decision._make((*row[:-1], json.loads(row[-1] or "{}"))) for row in rows]
 
-    def footprint(self, names: Sequence[str], subject: str) -> dict[str, str]:
-        """What the first run of this subject read, beyond what was known before it ran."""
-        with self._required():
-            rows = self._select("reads", "footprints", names, "and subject = ?", subject)
-        return json.loads(rows[0][0]) if rows else {}
-
-    def note_footprint(self, name: str, subject: str, reads: dict[str, str]) -> None:
+    def note_reads(self, decision: Decision, reads: dict[str, str]) -> None:
+        """Narrow a decision to what the run that it allowed turned out to read."""
         with self._synced() as db:
-            row = self._folder, name, subject, json.dumps(reads)
-            db.execute("insert or ignore into footprints values (?, ?, ?, ?)", row)
-
-    def forget_read(self, key: str) -> None:
-        with self._synced() as db:
-            rows = db.execute("select rowid, reads from footprints where folder = ?", [self._folder]).fetchall()
-            kept = [({k: v for k, v in json.loads(reads).items() if k != key}, row) for row, reads in rows]
-            db.executemany("update footprints set reads = ? where rowid = ?", [(json.dumps(r), n) for r, n in kept])
+            db.execute("update decisions set reads = ? where id = ?", (json.dumps(reads | decision.reads), decision.id))
 
     def close(self) -> None:
         self.flush()
@@ -174,7 +239,7 @@ class Journal:
 
     def _select(self, columns: str, table: str, names: Sequence[str], rest: str, *more: object) -> list[Any]:
         sql = f"select {columns} from {table} where folder = ? and node in (select value from json_each(?)) {rest}"
-        return self._db.execute(sql, (self._folder, json.dumps(list(names)), *more)).fetchall()
+        return self.db.execute(sql, (self.folder, json.dumps(list(names)), *more)).fetchall()
 
     @contextlib.contextmanager
     def _required(self) -> Iterator[None]:
@@ -189,7 +254,7 @@ class Journal:
     def _synced(self) -> Iterator[sqlite3.Connection]:
         self.flush()
         with self._required():
-            db = self._db
+            db = self.db
             db.execute("pragma synchronous = full")
             try:
                 with db:

@@ -3,12 +3,15 @@
 import pickle
 from typing import Any, NamedTuple
 
-from nbgraph.syntax.clues import NO_CLUES, Clues
-from nbgraph.values.digests import digest_bytes
+from nbgraph.syntax.clues import Clues
+from nbgraph.values.digests import digest_bytes, salted
 from nbgraph.values.saved import Piece, Saved
 
 Output = dict[str, Any]
 """One output of a cell, as nbformat spells it."""
+
+EPOCH = 2
+"""Raise it with any fix to what is tracked: the traces that lack a read are then never served again."""
 
 
 class Trace(NamedTuple):
@@ -28,7 +31,10 @@ class Trace(NamedTuple):
     note: str = ""
     warned: bool = True
     inner: bytes = b""
-    """The picture of a notebook that it ran, pickled."""
+    """The picture of a notebook that it ran, as JSON."""
+    epoch: int = EPOCH
+    secret: str = ""
+    """Where it got something secret that would not be recognised by its text. Such a trace is never stored."""
 
     @property
     def blobs(self) -> set[str]:
@@ -36,29 +42,48 @@ class Trace(NamedTuple):
         return found | {self.shown} if isinstance(self.shown, str) else found
 
 
-_CLUES = Saved._fields.index("clues")
+def is_salted(key: str) -> bool:
+    """Whether a read is stored under a salted digest. The others say nothing of any contents."""
+    return not key.startswith(("stat:", "exists:", "package:", "warnings:"))
+
+
+def with_salted_reads(trace: Trace, salt: bytes) -> Trace:
+    """What it read may be a secret, or turn out to be one."""
+    return trace._replace(reads={k: salted(v, salt) if v and is_salted(k) else v for k, v in trace.reads.items()})
 
 
 def encode(trace: Trace) -> bytes:
-    """Builtin values only, behind their digest. New fields go last and have defaults."""
+    """A pickle of builtin values, behind its digest. Fields go by name, and are left out at their defaults."""
     writes = {}
     for key, saved in trace.writes.items():
-        clues = None if saved.clues is NO_CLUES else tuple(saved.clues)
-        writes[key] = (*saved[:_CLUES], clues, *saved[_CLUES + 1 :])
-    data = pickle.dumps((trace.reads, writes, *trace[2:]), 5)
+        writes[key] = fields = _named(saved)
+        if "clues" in fields:
+            fields["clues"] = _named(saved.clues)
+    data = pickle.dumps(_named(trace) | {"writes": writes, "epoch": trace.epoch}, 5)
     return digest_bytes(data).encode() + data
+
+
+def _named(record: Trace | Saved | Clues) -> dict[str, Any]:
+    defaults = record._field_defaults
+    return {name: value for name, value in zip(record._fields, record, strict=True) if value != defaults.get(name)}
+
+
+def unpack(record: object) -> Any:
+    """What stands behind the digest, in any format. None if it is damaged."""
+    if not isinstance(record, bytes) or digest_bytes(record[32:]).encode() != record[:32]:
+        return None
+    return pickle.loads(record[32:])
 
 
 def decode(record: bytes) -> Trace | None:
     """None if it is damaged."""
-    if not isinstance(record, bytes) or digest_bytes(record[32:]).encode() != record[:32]:
+    if not isinstance(fields := unpack(record), dict):
         return None
     try:
-        reads, writes, *rest = pickle.loads(record[32:])
-        for key, fields in writes.items():
-            clues = NO_CLUES if fields[_CLUES] is None else Clues(*fields[_CLUES])
-            fields = (*fields[:_CLUES], clues, *fields[_CLUES + 1 :])
-            writes[key] = Saved(*fields)
-        return Trace(reads, writes, *rest)
+        for key, saved in fields["writes"].items():
+            if "clues" in saved:
+                saved["clues"] = Clues(**saved["clues"])
+            fields["writes"][key] = Saved(**saved)
+        return Trace(**fields)
     except TypeError:
         return None  # It has fields of a later release.

@@ -1,5 +1,7 @@
 """The `%graph` line."""
 
+import ast
+import re
 from typing import Any
 
 from nbgraph.errors import BadOption, suggestion
@@ -31,8 +33,24 @@ USAGE = {
 }
 
 
+SUPPLIES = re.compile(r"\s*resolve\s+(\S+)\s+done\s+([^#\s].*)")
+
+
+def _keywords(text: str) -> dict[str, str]:
+    """`a=1, b="x"`, as in a call: each name with its expression."""
+    try:
+        call = ast.parse(f"outputs({text}\n)", mode="eval").body
+    except SyntaxError:
+        call = ast.Constant(None)
+    if not isinstance(call, ast.Call) or call.args or not all(each.arg for each in call.keywords):
+        raise BadOption(f'Give outputs as in a Python call, such as `receipt="A-17", fee=2`, not `{text}`.')
+    return {str(each.arg): ast.unparse(each.value) for each in call.keywords}
+
+
 def parse_command(line: str) -> tuple[str, list[str], dict[str, Any]]:
     """The command (`show` for a bare `%graph`), its words and its flags."""
+    if found := SUPPLIES.fullmatch(line):
+        return "resolve", [found[1], "done"], {"outputs": _keywords(found[2])}
     name, *rest = split(line) or [""]
     if not name:
         return "show", [], {}

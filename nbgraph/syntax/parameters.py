@@ -10,6 +10,14 @@ PREFIX = "nbgraph_parameter_"
 BLOCKS = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.ExceptHandler, ast.Match, ast.match_case)
 
 
+def literal_or_text(text: str) -> object:
+    """A value as people type one: `3` and `[1]` are Python's, and `A-17` needs no quotes."""
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return text
+
+
 def override(tree: ast.Module, names: Collection[str]) -> ast.Module:
     """Each statement that defines one of `names` gives way to its parameter.
 

@@ -9,6 +9,7 @@ import marshal
 import sys
 import types
 from functools import lru_cache
+from importlib.util import MAGIC_NUMBER
 from typing import Any
 
 from nbgraph.syntax.clues import Clues, clues_of
@@ -80,7 +81,7 @@ def reduce_code(code: types.CodeType, walk: Walk) -> Any:
     entry: Any = linecache.cache.get(code.co_filename, ())
     only_in_memory = len(entry) == 4 and entry[1] is None
     # Version 2 has no back-references, whose use depends on reference counts.
-    return rebuild.code, (marshal.dumps(code, 2), "".join(entry[2]) if only_in_memory else "")
+    return rebuild.code, (marshal.dumps(code, 2), "".join(entry[2]) if only_in_memory else "", MAGIC_NUMBER)
 
 
 @lru_cache(4096)
@@ -109,6 +110,9 @@ def reduce_cell(cell: types.CellType, walk: Walk) -> Any:
 def reduce_class(cls: type, walk: Walk) -> Any:
     if is_importable(cls, walk) or cls in (types.NoneType, types.EllipsisType, types.NotImplementedType):
         return NotImplemented
+    if known_as := walk.survey.named_classes.get(id(cls)):
+        walk.named.add(id(cls))
+        return rebuild.notebook_class, (known_as,)
     for home in (cls.__module__, "types"):
         if name := constant_name(cls, home):
             walk.named.add(id(cls))
@@ -147,7 +151,7 @@ def reduce_validator(decorator: Any, walk: Walk) -> Any:
 @handles("enum.Enum")
 def reduce_member(member: enum.Enum, walk: Walk) -> Any:
     cls: Any = type(member)
-    if is_importable(cls, walk):
+    if is_importable(cls, walk) or id(cls) in walk.survey.named_classes:
         walk.named.add(id(member))
         return walk.standard(member)
     base = cls._member_type_

@@ -1,4 +1,4 @@
-"""The functions that stored pickles call. Their names are part of the store's format."""
+"""The constructors that stored pickles call for Python's own objects."""
 
 import abc
 import enum
@@ -9,7 +9,10 @@ import marshal
 import threading
 import types
 from contextvars import ContextVar
+from importlib.util import MAGIC_NUMBER
 from typing import Any, NoReturn
+
+from nbgraph.values.constructors import constructor
 
 namespace: ContextVar[dict[str, Any]] = ContextVar("namespace")
 """The globals that restored notebook functions get."""
@@ -18,6 +21,7 @@ module_globals: dict[str, dict[str, Any]] = {}
 """For each local module, the changeable objects that importing it made."""
 
 
+@constructor("python_Spent")
 class Spent:
     """Stands in for something that was closed before it was stored."""
 
@@ -38,28 +42,41 @@ class Spent:
         pass
 
 
+@constructor("python_unrestorable")
 def unrestorable(*_: object) -> NoReturn:
     raise ValueError("this value can only be recomputed")
 
 
+@constructor("python_module")
 def module(name: str) -> types.ModuleType:
     return importlib.import_module(name)
 
 
+@constructor("python_module_attribute")
 def module_attribute(name: str, attribute: str) -> Any:
     return getattr(module(name), attribute)
 
 
+@constructor("python_module_global")
 def module_global(name: str, attribute: str) -> Any:
     module(name)
     return module_globals[name][attribute]
 
 
+@constructor("python_notebook_class")
+def notebook_class(name: str) -> Any:
+    return namespace.get()[name]
+
+
+@constructor("python_match")
 def match(pattern: Any, method: str, *arguments: Any) -> Any:
     return getattr(pattern, method)(*arguments)
 
 
-def code(marshalled: bytes, source: str) -> types.CodeType:
+@constructor("python_code")
+def code(marshalled: bytes, source: str, magic_number: bytes) -> types.CodeType:
+    if magic_number != MAGIC_NUMBER:
+        raise ValueError("another version of Python compiled it")
     loaded: types.CodeType = marshal.loads(marshalled)
     if source:
         entry = (len(source), None, source.splitlines(keepends=True), loaded.co_filename)
@@ -67,20 +84,24 @@ def code(marshalled: bytes, source: str) -> types.CodeType:
     return loaded
 
 
+@constructor("python_function")
 def function(body: types.CodeType, home: str | dict[str, Any] | None, closure: Any) -> types.FunctionType:
     scope = namespace.get() if home is None else vars(module(home)) if isinstance(home, str) else home
     return types.FunctionType(body, scope, closure=closure)
 
 
+@constructor("python_cell")
 def cell() -> types.CellType:
     return types.CellType()
 
 
+@constructor("python_set_attributes")
 def set_attributes(target: Any, attributes: dict[str, Any]) -> None:
     for name, value in attributes.items():
         (type if isinstance(target, type) else object).__setattr__(target, name, value)
 
 
+@constructor("python_bare_class")
 def bare_class(meta: type, name: str, bases: tuple[type, ...], essentials: dict[str, Any]) -> type:
     """A class with no attributes yet, made without the notebook's hooks: what they did is stored too."""
     ancestors = {each for base in bases for each in base.__mro__ if each.__module__ == "__main__"}
@@ -95,10 +116,12 @@ def bare_class(meta: type, name: str, bases: tuple[type, ...], essentials: dict[
             type.__setattr__(each, "__init_subclass__", hook)
 
 
+@constructor("python_instance")
 def instance(cls: type, base: Any) -> Any:
     return base.__new__(cls)
 
 
+@constructor("python_set_instance")
 def set_instance(target: Any, state: tuple[Any, Any, dict[str, Any]]) -> None:
     items, attributes, slots = state
     if items is not None:
@@ -106,33 +129,40 @@ def set_instance(target: Any, state: tuple[Any, Any, dict[str, Any]]) -> None:
     set_attributes(target, slots if attributes is None else {"__dict__": attributes, **slots})
 
 
+@constructor("python_exception")
 def exception(cls: type, native: Any, arguments: tuple[Any, ...]) -> Any:
     made = native.__new__(cls, *arguments)
     native.__init__(made, *arguments)
     return made
 
 
+@constructor("python_member")
 def member(cls: type[enum.Enum], base: Any, arguments: tuple[Any, ...], name: str) -> Any:
     made = base.__new__(cls, *arguments)
     made._name_ = name
     return made
 
 
+@constructor("python_memoised")
 def memoised(wrapped: Any, parameters: dict[str, Any], _remembered: int = 0) -> Any:
     return functools.lru_cache(**parameters)(wrapped)
 
 
+@constructor("python_lock")
 def lock(reentrant: bool) -> Any:
     return threading.RLock() if reentrant else threading.Lock()
 
 
+@constructor("python_view_of")
 def view_of(mapping: Any, kind: str) -> Any:
     return types.MappingProxyType(mapping) if kind == "proxy" else getattr(mapping, kind)()
 
 
+@constructor("python_call")
 def call(maker: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     return maker(*arguments, **keywords)
 
 
+@constructor("python_exhausted")
 def exhausted() -> Any:
     return (number for number in range(0))

@@ -35,10 +35,8 @@ class Saved(NamedTuple):
     """For what is opaque, a digest of how it was first made, which is the same in every kernel."""
     borrows_figures: bool = False
     """Whether all the figures that it holds parts of belong to its links, and change with them."""
+    is_format_1: bool = False
 
     @property
     def blobs(self) -> tuple[str, ...]:
         return (self.stream, *self.buffers) if isinstance(self.stream, str) else self.buffers
-
-    def without_contents(self) -> "Saved":
-        return self._replace(stream=None, buffers=(), table=None, clues=self.clues._replace(paths=frozenset()))

@@ -17,7 +17,7 @@ from typing import Any
 from weakref import WeakSet
 
 from nbgraph.graph.graph import reach
-from nbgraph.values import rebuild
+from nbgraph.values import format1, rebuild
 from nbgraph.values.digests import ABSENT
 from nbgraph.values.passes import Pass, can_change, no_collection
 from nbgraph.values.saved import INLINE, Piece, Saved
@@ -128,13 +128,13 @@ class Version:
         previous = rebuild.namespace.set(namespace)
         try:
             stream, buffers = fetch(saved.stream), [fetch(digest) for digest in saved.buffers]
-            if saved.frozen and saved.table is None:
+            if saved.frozen and saved.table is None and not saved.is_format_1:
                 self.value = pickle.loads(stream, buffers=buffers)
                 return
-            reader = _Reader(io.BytesIO(stream), buffers=buffers)
+            reader = (_Format1Reader if saved.is_format_1 else _Reader)(io.BytesIO(stream), buffers=buffers)
             reader.links = self.links
             with no_collection():
-                self.value = reader.load()
+                value = reader.load()
         except Exception as error:
             self.saved = saved._replace(stream=None)
             raise Lost(self) from error
@@ -144,6 +144,7 @@ class Version:
         self.is_quick = is_quick(len(stream), saved.size)
         places = zip(map(place_of, buffers), saved.buffers, buffers, strict=True)
         self._loaded = {place: (digest, buffer) for place, digest, buffer in places if place}
+        self.value = value  # Last, so that an interrupt leaves it either whole or not live.
 
     def watch(self, survey: Survey) -> bool:
         """Note how the live object stands before code gets it. False if it has changed unseen."""
@@ -261,6 +262,11 @@ class _Reader(pickle.Unpickler):
             ordinal: (memo if link < 0 else self.links[link].parts)[index]
             for ordinal, link, index in zip(cells, cells, cells, strict=True)
         }
+
+
+class _Format1Reader(_Reader):
+    def find_class(self, module: str, name: str) -> Any:
+        return format1.find_constructor(module, name) or super().find_class(module, name)
 
 
 def changeable(numbered: Iterable[tuple[int, Any]]) -> dict[int, Any]:

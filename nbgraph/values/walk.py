@@ -51,12 +51,15 @@ def handles(*names: str) -> Callable[[Handler], Handler]:
     return register
 
 
+def load_library(package: str) -> None:
+    if package in LIBRARIES:
+        importlib.import_module(f"nbgraph.values.libraries.{LIBRARIES[package]}")
+
+
 @lru_cache(2048)
 def _handler_for(cls: type) -> Handler | None:
     for base in cls.__mro__:
-        package = str(base.__module__).partition(".")[0]
-        if package in LIBRARIES:
-            importlib.import_module(f"nbgraph.values.libraries.{LIBRARIES[package]}")
+        load_library(package := str(base.__module__).partition(".")[0])
         if handler := _handlers.get(f"{package}.{base.__name__}"):
             return handler
     return None
@@ -71,6 +74,8 @@ class Survey:
         self.figures: dict[int, str] = {}
         """The figures that a version has taken in, by identity, each with a digest of how it stood."""
         self.hashes: dict[tuple[int, int], tuple[str, object]] = {}
+        self.named_classes: dict[int, str] = {}
+        """Notebook classes to store as their names, by identity, for a value that must outlive their code."""
 
     def digest(self, buffer: memoryview) -> str:
         if (place := place_of(buffer)) is None:

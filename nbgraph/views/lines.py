@@ -15,21 +15,35 @@ def node_line(cell: Cell, is_own: bool) -> str:
     if cell.state != "fresh" or not cell.result:
         said = "" if cell.state in ("failed", "unknown") else f"{cell.state} · {cell.reason}".removeprefix("stale · ")
     elif cell.cached:
-        said = f"cached · saved {duration(cell.result.trace.seconds)}"
+        said = restored(cell)
     else:
         trace = cell.result.trace
         note = note or (f"not cached · {trace.once}" if "restart" in trace.once else "")
         volatile = f"not cached · {trace.volatile}" if cell.is_volatile and trace.volatile else ""
-        said = " · ".join(
-            filter(None, ["" if is_own else f"updated in {duration(trace.seconds)}", volatile, trace.note])
-        )
+        took = "" if is_own else f"updated in {duration(trace.seconds)}"
+        said = " · ".join(filter(None, [took, volatile or unstored(cell), trace.note]))
     return " · ".join(filter(None, [said, note]))
+
+
+def restored(cell: Cell) -> str:
+    assert cell.result
+    trace = cell.result.trace
+    return (
+        f"done before · {trace.note}"
+        if cell.options.effect and trace.note
+        else f"cached · saved {duration(trace.seconds)}"
+    )
+
+
+def unstored(cell: Cell) -> str:
+    return cell.unstored and f"not stored · {cell.unstored}"
 
 
 def troubles(cells: Iterable[Cell]) -> str:
     """The nodes that failed, are blocked, wait or were held, with the reason for the first of each kind."""
     groups: dict[str, list[Cell]] = {}
-    for cell in sorted(cells, key=lambda cell: cell.position):
+    cells = sorted(cells, key=lambda cell: cell.position)
+    for cell in cells:
         is_held = cell.state == "stale" and cell.reason.startswith("held") and "about to run" not in cell.reason
         if cell.is_node and (is_held or cell.state in ("failed", "unknown", "blocked", "waiting")):
             groups.setdefault("held" if is_held else cell.state, []).append(cell)
@@ -38,6 +52,9 @@ def troubles(cells: Iterable[Cell]) -> str:
         names = ", ".join(cell.name for cell in group[:MOST_NAMED])
         more = f" and {len(group) - MOST_NAMED} more" if len(group) > MOST_NAMED else ""
         parts.append(f"{state}: {names}{more} ({group[0].reason.removeprefix('held: ')})")
+    for cell in cells:
+        if cell.options.effect and cell.state == "fresh" and cell.result and cell.result.trace.note:
+            parts.append(f"{cell.name}: {cell.result.trace.note}")
     return " · ".join(parts)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import traitlets
 
 from nbgraph.runtime.picture import Box, Controls, Details, Picture, Port
+from nbgraph.syntax.parameters import literal_or_text
 from nbgraph.views import words
 from nbgraph.views.assets import script, style
 from nbgraph.views.faces import face_of
@@ -97,7 +98,8 @@ class GraphWidget(View):
             if action in ("run", "force"):
                 self.controls.run(nodes, force=action == "force")
             else:
-                self.controls.decide(nodes[0], action)
+                typed = message.get("outputs", {}).items()
+                self.controls.decide(nodes[0], action, {name: repr(literal_or_text(text)) for name, text in typed})
         # A click has no cell to raise in.
         except KeyboardInterrupt:
             self.problem = "Interrupted."
@@ -112,6 +114,7 @@ def _details(name: str, details: Details) -> dict[str, Any]:
         "name": name,
         "why": list(details.why),
         "error": details.error,
+        "wanted": list(details.wanted),
         "inputs": _ports(details.inputs),
         "outputs": _ports(details.outputs),
         "past": [[run.start, run.outcome, words.duration(run.seconds), run.place] for run in past],
@@ -121,4 +124,9 @@ def _details(name: str, details: Details) -> dict[str, Any]:
 def _ports(ports: Sequence[Port]) -> list[list[str]]:
     """Largest first, which puts data above modules and functions."""
     ordered = sorted(ports, key=lambda port: -port.size)
-    return [[port.name, port.type, port.shape, words.size(port.size) if port.size else ""] for port in ordered]
+    return [
+        [port.name, port.preview, ""]
+        if port.preview
+        else [port.name, port.type, port.shape, words.size(port.size) if port.size else ""]
+        for port in ordered
+    ]

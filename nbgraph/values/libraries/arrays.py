@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from nbgraph.values import rebuild
+from nbgraph.values.constructors import constructor
+from nbgraph.values.encoding import Encoder, checksum, encodes
 from nbgraph.values.passes import ATOMS
 from nbgraph.values.saved import INLINE
 from nbgraph.values.version import BlobMap
@@ -28,6 +30,7 @@ class Detached:
         self.array = array
 
 
+@constructor("numpy_array")
 def array(data: Any, dtype: np.dtype[Any], shape: tuple[int, ...], order: Any, writeable: bool) -> Array:
     if isinstance(data, list):
         made: Array = np.fromiter(data, object, len(data)).reshape(shape, order=order)
@@ -38,6 +41,7 @@ def array(data: Any, dtype: np.dtype[Any], shape: tuple[int, ...], order: Any, w
     return made
 
 
+@constructor("numpy_array_of_atoms")
 def array_of_atoms(pickled: Any, nans: Any, repeats: bool, *layout: Any) -> Array:
     items = pickle.loads(pickled)
     if repeats:
@@ -57,6 +61,7 @@ def _flat(atoms: list[Any]) -> tuple[Any, ...]:
     return PickleBuffer(file.getbuffer()), PickleBuffer(nans.astype("i8").data), len(set(atoms[:1000])) < 900
 
 
+@constructor("numpy_view")
 def view(base: Array, offset: int, dtype: Any, shape: Any, strides: Any, writeable: bool) -> Array:
     if dtype.hasobject:
         first = base.ravel("K")[offset // base.itemsize :]
@@ -67,6 +72,7 @@ def view(base: Array, offset: int, dtype: Any, shape: Any, strides: Any, writeab
     return made
 
 
+@constructor("numpy_subclass")
 def subclass(plain: Array, cls: type[Array]) -> Array:
     return plain.view(cls)
 
@@ -141,3 +147,34 @@ def reduce_array(value: Array, walk: Walk) -> Any:
 def reduce_detached(detached: Detached, walk: Walk) -> Any:
     walk.detached += [] if walk.canonical or not detached.array.nbytes else [detached]
     return _contents(detached.array, walk)
+
+
+WIDEST = {"b": "|b1", "i": "<i8", "u": "<i8", "f": "<f8", "c": "<c16"}
+
+
+@encodes("numpy.ndarray")
+def encode_array(value: Array, encoder: Encoder) -> Any:
+    """Its numbers, whatever their width, byte order and unit of time."""
+    kind, shape = value.dtype.kind, list(value.shape)
+    if isinstance(value, np.ma.MaskedArray) or kind not in "biufcMm":
+        return ["array", shape, encoder.each(value.ravel().tolist())]
+    if kind in "Mm":
+        seconds = value.astype(f"{kind}8[s]")
+        rest = (value - seconds).astype("m8[ns]")
+        return ["times" if kind == "M" else "durations", encoder.each([seconds.astype("i8"), rest.astype("i8")])]
+    wide = np.asarray(value).astype(WIDEST[kind], order="C")
+    if kind == "f":
+        wide[np.isnan(wide)] = np.nan  # Processors differ in its sign.
+    return ["array", shape, WIDEST[kind][1], checksum(wide.reshape(-1).view("u1"))]
+
+
+@encodes("numpy.generic")
+def encode_scalar(value: Any, encoder: Encoder) -> Any:
+    if isinstance(item := value.item(), np.generic):
+        return float(value)  # A long double has no counterpart.
+    return encode_array(np.array([value]), encoder) if value.dtype.kind in "Mm" else encoder.encode(item)
+
+
+@encodes("numpy.ufunc", "numpy._ArrayFunctionDispatcher")
+def encode_function(function: Any, encoder: Encoder) -> Any:
+    return ["named", function.__name__]

@@ -3,12 +3,15 @@
 import sys
 from typing import Any
 
+from nbgraph.values.constructors import constructor
+from nbgraph.values.encoding import Encoder, encodes
 from nbgraph.values.libraries.lazy import reduce_expression  # noqa: F401  (it registers polars' plans)
 from nbgraph.values.walk import Walk, handles
 
 LONG = 10_000
 
 
+@constructor("polars_frame")
 def frame(columns: list[Any]) -> Any:
     import polars
 
@@ -27,3 +30,13 @@ def _column(column: Any) -> Any:
 
     is_plain = str(column.dtype).startswith(("Int", "UInt", "Float")) and not str(column.dtype).endswith("128")
     return (column.name, Detached(column.to_numpy())) if is_plain and not column.null_count() else column
+
+
+@encodes("polars.Series")
+def encode_series(column: Any, encoder: Encoder) -> Any:
+    return ["column", column.name, encoder.each(column.to_list())]
+
+
+@encodes("polars.DataFrame")
+def encode_frame(table: Any, encoder: Encoder) -> Any:
+    return ["table", encoder.each(table.get_columns())]

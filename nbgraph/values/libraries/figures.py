@@ -5,9 +5,11 @@ import sys
 from typing import Any
 
 from nbgraph.values import rebuild
+from nbgraph.values.constructors import constructor
 from nbgraph.values.walk import Walk, handles
 
 
+@constructor("matplotlib_set_figure_state")
 def set_figure_state(figure: Any, state: tuple[dict[str, Any], type]) -> None:
     figure.__setstate__(dict(state[0]))
     if state[1].__name__ == "FigureCanvasAgg":

@@ -10,6 +10,8 @@ from pandas._libs.internals import BlockPlacement
 from pandas.core.internals.blocks import new_block
 from pandas.core.internals.managers import BlockManager, SingleBlockManager
 
+from nbgraph.values.constructors import constructor
+from nbgraph.values.encoding import Encoder, encodes
 from nbgraph.values.libraries import arrays
 from nbgraph.values.libraries.arrays import Detached
 from nbgraph.values.walk import Walk, handles
@@ -29,11 +31,13 @@ class Apart:
         self.value = value
 
 
+@constructor("pandas_frame")
 def frame(cls: Any, blocks: list[tuple[Any, Any]], axes: list[Any]) -> Any:
     made = [new_block(values, BlockPlacement(np.asarray(at, np.intp)), ndim=2) for values, at in blocks]
     return _around(cls, BlockManager(tuple(made), axes))
 
 
+@constructor("pandas_series")
 def series(cls: Any, values: Any, index: Any) -> Any:
     block = new_block(values, BlockPlacement(slice(0, len(index))), ndim=1)
     return _around(cls, SingleBlockManager(block, index))
@@ -54,6 +58,7 @@ def _block_of(table: Any, column: int) -> tuple[Any, int]:
     return values, values[manager.blklocs[column]].ctypes.data
 
 
+@constructor("pandas_column_view")
 def column_view(table: Any, column: int, layout: Any, offset: int, *geometry: Any) -> Any:
     values, start = _block_of(table, column)
     if layout != _layout(values, is_one_column=len(layout) == 1):
@@ -86,6 +91,7 @@ def reduce_as_view(array: Any, table: Any) -> Any:
     return None
 
 
+@constructor("pandas_set_state")
 def set_state(table: Any, state: tuple[dict[str, Any], bool]) -> None:
     vars(table).update(state[0])
     table.flags.allows_duplicate_labels = state[1]
@@ -116,6 +122,7 @@ def reduce_apart(apart: Apart, walk: Walk) -> Any:
     return (new if maker.__name__ == "__newobj__" else maker, arguments, *rest)
 
 
+@constructor("pandas_new")
 def new(cls: Any, *arguments: Any) -> Any:
     return cls.__new__(cls, *arguments)
 
@@ -186,3 +193,36 @@ def _splits(values: Any, digesting: bool, copies_on_write: bool) -> bool:
 def reduce_grouping(grouping: Any, walk: Walk) -> Any:
     """Without what reading it has cached."""
     return new, (type(grouping),), _uncached(vars(grouping))
+
+
+def _encode_column(column: Any, encoder: Encoder) -> Any:
+    """By its values: what holds text, and how a gap is marked, differ between versions of pandas."""
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return ["utc", encoder.encode(np.asarray(column.array.tz_convert("UTC").tz_localize(None)))]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return encoder.encode(column.to_numpy())
+    values = np.array(column.astype(object), object)
+    values[np.asarray(column.isna())] = None
+    return encoder.encode(values)
+
+
+@encodes("pandas.Index")
+def encode_index(index: Any, encoder: Encoder) -> Any:
+    levels = [_encode_column(index.get_level_values(level), encoder) for level in range(index.nlevels)]
+    return ["index", encoder.each(index.names), levels]
+
+
+@encodes("pandas.Series")
+def encode_series(column: Any, encoder: Encoder) -> Any:
+    return ["series", encoder.each([column.name, column.index]), _encode_column(column, encoder)]
+
+
+@encodes("pandas.DataFrame")
+def encode_frame(table: Any, encoder: Encoder) -> Any:
+    columns = [_encode_column(column, encoder) for _, column in table.items()]
+    return ["frame", encoder.each([table.columns, table.index]), columns]
+
+
+@encodes("pandas.Period", "pandas.Interval", "pandas.NAType")
+def encode_label(label: Any, encoder: Encoder) -> Any:
+    return ["label", str(label)]

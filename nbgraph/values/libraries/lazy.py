@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nbgraph.values.encoding import Encoder, encodes
 from nbgraph.values.walk import Walk, handles
 
 
@@ -29,3 +30,9 @@ def reduce_expression(expression: Any, walk: Walk) -> Any:
 def reduce_labelled(labelled: Any, walk: Walk) -> Any:
     labelled.attrs, labelled.encoding  # noqa: B018  (each is made on first use, which would look like a change)
     return walk.standard(labelled)
+
+
+@encodes("pyarrow.Table", "pyarrow.RecordBatch")
+def encode_table(table: Any, encoder: Encoder) -> Any:
+    named = zip(table.column_names, table.columns, strict=True)
+    return ["table", [["column", name, encoder.each(column.to_pylist())] for name, column in named]]

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from nbgraph.values.constructors import constructor
 from nbgraph.values.walk import Walk, handles
 
 
+@constructor("PIL_set_image_state")
 def set_image_state(image: Any, state: tuple[Any, dict[str, Any]]) -> None:
     image.__setstate__(state[0])
     vars(image).update(state[1])

@@ -5,9 +5,12 @@ from typing import Any
 
 from nbgraph.graph.graph import reach
 from nbgraph.values import rebuild
+from nbgraph.values.constructors import constructor
+from nbgraph.values.encoding import Encoder, encodes
 from nbgraph.values.walk import Walk, handles
 
 
+@constructor("torch_tensor")
 def tensor(array: Any, dtype: Any, is_parameter: bool, requires_grad: bool) -> Any:
     import torch
 
@@ -45,3 +48,9 @@ def _is_freed(last: Any) -> bool:
         if len(steps) < 50:
             steps += [earlier for earlier, _ in step.next_functions if earlier is not None]
     return False
+
+
+@encodes("torch.Tensor")
+def encode_tensor(value: Any, encoder: Encoder) -> Any:
+    plain = value.detach().cpu().to_dense().resolve_conj()
+    return encoder.encode((plain.double() if plain.is_floating_point() else plain).numpy())

@@ -6,6 +6,7 @@ from typing import Any
 from ipywidgets import Widget
 
 from nbgraph.values import rebuild
+from nbgraph.values.encoding import Encoder, encodes
 from nbgraph.values.walk import Walk, handles
 
 LOOKS = {"layout", "style", "outputs", "msg_id", "children"}
@@ -30,3 +31,8 @@ def traits(widget: Any) -> dict[str, Any]:
     names = {name for name in widget.keys if name[0] != "_"} | {"value", "options"}
     values = {name: getattr(widget, name) for name in sorted(names - LOOKS) if widget.has_trait(name)}
     return {name: value for name, value in values.items() if not isinstance(value, Widget)}
+
+
+@encodes("ipywidgets.Widget")
+def encode_widget(widget: Any, encoder: Encoder) -> Any:
+    return ["widget", encoder.each(traits(each).get("value") for each in with_children([widget]))]

@@ -1,0 +1,1 @@
+"""Effects and approvals: what the journal, and not the cache, decides."""

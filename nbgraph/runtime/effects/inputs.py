@@ -1,0 +1,275 @@
+"""What an effect or an approval is about, described so that any later kernel can compare it with its own."""
+
+import ast
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from nbgraph.graph.vertex import is_variable
+from nbgraph.resources import files, secrets
+from nbgraph.runtime.cell import Cell
+from nbgraph.runtime.results import PYTHON
+from nbgraph.runtime.session import Session
+from nbgraph.runtime.view import View
+from nbgraph.store.trace import EPOCH, Trace
+from nbgraph.syntax.clues import Clues
+from nbgraph.values.digests import digest_of, salted
+from nbgraph.values.encoding import Encoder, NoEncoding, as_text, checksum
+from nbgraph.values.version import Version
+
+Likeness = Literal["same", "unsure", "other"]
+Stored = dict[str, Any]
+"""A description as the journal holds it."""
+WORTH_REMEMBERING = 2**20
+SMALL, LONGEST_PREVIEW = 4096, 120
+
+
+@dataclass
+class Description:
+    """One value, or some code. A value with no encoding, such as a model, is described by how it was made."""
+
+    digest: str
+    outline: str = ""
+    """The digest of its encoding without secrets and the notebook's folder. Empty if it has no encoding."""
+    names: list[str] = field(default_factory=list)
+    """Those that stand in its code."""
+    data: dict[str, str] = field(default_factory=dict)
+    """The outlines of the values and files that it was made from."""
+    is_unsteady: bool = False
+    """Whether making it in the same way can give another value."""
+    is_outside: bool = False
+    pickle: str = ""
+    """The cache's digest. It settles some doubts, and is part of no key."""
+    pickled_by: str = ""
+    """Set if equal values pickle alike for as long as this stays the same."""
+
+    def stored(self, salt: bytes) -> Stored:
+        digests = {name: salted(getattr(self, name), salt) for name in ("digest", "outline", "pickle", "pickled_by")}
+        data = {name: salted(digest, salt) for name, digest in self.data.items()}
+        fields = digests | {"data": data, "is_unsteady": self.is_unsteady, "is_outside": self.is_outside}
+        return {name: value for name, value in fields.items() if value}
+
+
+def likeness(now: Stored, was: Stored) -> Likeness:
+    def agree(name: str) -> bool:
+        return name in now and now[name] == was.get(name)
+
+    if "outline" in now and "outline" in was:
+        return "same" if agree("digest") else "unsure" if agree("outline") else "other"
+    if agree("pickle"):
+        return "same"
+    if agree("digest"):
+        return "unsure" if now.get("is_unsteady") else "same"
+    if now.get("is_outside"):
+        return "unsure"  # A connection that was opened in another way may still lead to the same place.
+    has_other_data = any(was.get("data", {}).get(name, new) != new for name, new in now.get("data", {}).items())
+    return "other" if has_other_data or agree("pickled_by") else "unsure"
+
+
+@dataclass
+class Subject:
+    code: Description
+    inputs: dict[str, Description]
+    named: list[str]
+    """The inputs whose names stand in the code. Which others are found may change with the release."""
+    previews: dict[str, str]
+
+    @property
+    def key(self) -> str:
+        return checksum(as_text([self.code.digest, {name: self.inputs[name].digest for name in self.named}]))
+
+    @property
+    def outline(self) -> str:
+        return checksum(as_text([self.code.outline, {name: self.inputs[name].outline for name in self.named}]))
+
+
+class Describer:
+    """For one turn of one node, whose branches have most of their inputs in common."""
+
+    def __init__(self, session: Session, cell: Cell) -> None:
+        self._session, self._cell = session, cell
+        self._prefix = os.path.join(session.folder, "")
+        self._folder = re.compile(re.escape(json.dumps(session.folder)[1:-1]) + r'(?=[/\\"])')
+        self._known: dict[Version | Cell, Description] = {}
+        self._sources: dict[str, str] = {}
+
+    def subject(self, view: View, clues: Clues, branch: str = "") -> Subject:
+        """Raises `Lost` if an input has to be made again first."""
+        versions = {name: each for name, each in view.gather(clues)[0].items() if each and each.digest}
+        inputs = {name: self.describe(version, branch) for name, version in versions.items()}
+        code = self._code_of(self._cell)
+        named, pending = set(), [*code.names, *view.overlay]
+        while pending:
+            if (name := pending.pop()) in inputs and name not in named:
+                named.add(name)
+                pending += inputs[name].names
+        for key in declared_reads(self._cell):
+            named.add(name := self.portable(key))
+            inputs[name] = Description(digest := view.digest(key), digest)
+        previews = {name: text for name, each in versions.items() if (text := self._preview(each))}
+        return Subject(code, inputs, sorted(named), previews)
+
+    def describe(self, version: Version, branch: str = "") -> Description:
+        if version not in self._known:
+            try:
+                self._known[version] = self._encoded(version)
+            except NoEncoding:
+                self._known[version] = self._made(version, branch)
+        return self._known[version]
+
+    def _code_of(self, cell: Cell) -> Description:
+        if cell not in self._known:
+            self._known[cell] = self._encode(cell.code.tree)
+        return self._known[cell]
+
+    def _encode(self, value: Any) -> Description:
+        encoder = Encoder(self._session.world.is_local)
+        text = encoder.text(value)
+        outline = secrets.blanked(self._folder.sub("<folder>", text))
+        digest = checksum(text)
+        return Description(digest, digest if outline == text else checksum(outline), sorted(encoder.names))
+
+    def _encoded(self, version: Version) -> Description:
+        if version.saved.opaque:
+            raise NoEncoding
+        if version.saved.size < WORTH_REMEMBERING or version.saved.has_widgets:
+            return self._encode(self._load(version))
+        cache = self._session.cache
+        place = f"encoding {salted(version.digest, cache.salt)}", self._prefix
+        if remembered := cache.recall(*place):
+            return Description(*json.loads(remembered))
+        found = self._encode(self._load(version))
+        if found.outline == found.digest:
+            cache.remember(*place, json.dumps([found.digest, found.outline, found.names]))
+        return found
+
+    def _load(self, version: Version) -> Any:
+        return version.load(self._session.site.blobs, self._session.site.namespace.values)
+
+    def _made(self, version: Version, branch: str) -> Description:
+        saved, ledger = version.saved, self._session.ledger
+        writer: Cell | None = version.writer
+        # Each use of what is opaque counts as writing it, but only the cell that bound it made it.
+        while saved.opaque and writer and version.key not in writer.code.binds:
+            if not (earlier := View(ledger, writer).version(version.key)):
+                break
+            writer = earlier.writer
+        found = self._made_by(writer, version.key) if writer and writer.result else self._item(version.key, branch)
+        found.is_outside, found.is_unsteady = saved.outside, found.is_unsteady and not saved.opaque
+        if not saved.opaque:
+            found.pickle = version.digest
+        if isinstance(saved.stream, bytes) and not (saved.opaque or saved.borrows_figures or version.figures):
+            packages = sorted({f"package:{name.partition('.')[0]}" for name in saved.modules})
+            if not secrets.find([saved.stream]) and os.fsencode(self._session.folder) not in saved.stream:
+                found.pickled_by = digest_of(EPOCH, PYTHON, [ledger.world.digest(each) for each in packages])
+        return found
+
+    def _made_by(self, writer: Cell, name: str) -> Description:
+        assert writer.result
+        trace, view = writer.result.trace, View(self._session.ledger, writer)
+        found = Description("", is_unsteady=bool(trace.volatile) or not writer.text)
+        sources: dict[str, str] = {}
+        for key, digest in sorted(trace.reads.items()):
+            if is_variable(key) and digest and (version := view.version(key)):
+                source = self.describe(version)
+                sources[key] = source.digest
+                found.data = source.data | found.data | ({key: source.outline} if source.outline else {})
+                found.is_unsteady |= source.is_unsteady
+            elif key.startswith("file:") and digest and key not in writer.writes:
+                sources[self.portable(key)] = found.data[self.portable(key)] = digest
+            elif key.startswith("source:"):
+                sources[self.portable(key)] = self._digest_now(view, key)
+            elif key.startswith("random:"):
+                found.is_unsteady = True
+        found.digest = checksum(as_text(["made", self._code_of(writer).digest, name, sources]))
+        return found
+
+    def _item(self, name: str, branch: str) -> Description:
+        """What `--each` or `--merge` made of the node's own inputs."""
+        versions = View(self._session.ledger, self._cell).gather(self._cell.clues)[0]
+        sources = {key: self.describe(each) for key, each in versions.items() if each and each.digest}
+        options = self._cell.options
+        made = ["item", name, branch, options.each, options.merge, {key: each.digest for key, each in sources.items()}]
+        return Description(checksum(as_text(made)), is_unsteady=True)
+
+    def _preview(self, version: Version) -> str:
+        """The value itself if it is short, or else its type and shape. Nothing for modules and definitions."""
+        saved = version.saved
+        if saved.opaque or version.key.startswith("nbgraph_"):
+            return ""
+        summary = f"{saved.type} of {saved.shape}" if saved.shape else saved.type
+        if saved.size > SMALL or not self.describe(version).outline:
+            return summary if saved.shape else ""
+        if callable(value := self._load(version)) or saved.type == "module":
+            return ""
+        try:
+            text = secrets.blanked(repr(value))
+        except Exception:
+            return summary
+        return text if len(text) <= LONGEST_PREVIEW and "\n" not in text and " at 0x" not in text else summary
+
+    def portable(self, key: str) -> str:
+        """With a path inside the notebook's folder made relative."""
+        kind, _, name = key.partition(":")
+        return f"{kind}:{name.removeprefix(self._prefix)}"
+
+    def local(self, key: str) -> str:
+        kind, _, name = key.partition(":")
+        return key if kind == "env" else f"{kind}:{os.path.join(self._prefix, name)}"
+
+    def reads_of(self, view: View, trace: Trace) -> dict[str, str]:
+        """Of what a run read, the user's own files, modules and settings, as the journal holds them."""
+        found = {}
+        for key, digest in trace.reads.items():
+            kind, _, name = key.partition(":")
+            is_own = name.startswith(self._prefix) and not os.path.basename(name).startswith(".")
+            if kind == "file" and is_own and key not in trace.writes:
+                found[self.portable(key)] = digest
+            elif kind == "source" or (kind == "glob" and is_own) or (kind == "env" and view.version(key)):
+                found[self.portable(key)] = self._digest_now(view, key)
+        return self._salted(found)
+
+    def reads_now(self, view: View, keys: Iterable[str]) -> dict[str, str]:
+        return self._salted({key: self._digest_now(view, self.local(key)) for key in keys})
+
+    def _salted(self, digests: Mapping[str, str]) -> dict[str, str]:
+        salt = self._session.journal.salt if digests else b""
+        return {key: salted(digest, salt) for key, digest in digests.items()}
+
+    def _digest_now(self, view: View, key: str) -> str:
+        kind, _, name = key.partition(":")
+        if kind == "glob":
+            return checksum(as_text([path.removeprefix(self._prefix) for path in files.expand(name)]))
+        if kind == "env":
+            # A token that is renewed is no new input.
+            version = view.version(key)
+            return self._encode(version.value).outline if version and version.is_live else ""
+        if kind == "source":
+            if name not in self._sources:
+                self._sources[name] = self._source_digest(name)
+            return self._sources[name]
+        return view.digest(key)
+
+    def _source_digest(self, path: str) -> str:
+        try:
+            return self._encode(ast.parse(Path(path).read_bytes())).digest
+        except (OSError, SyntaxError, ValueError, NoEncoding):
+            return files.contents.digest(path)
+
+
+def declared_reads(cell: Cell) -> list[str]:
+    return [f"file:{path}" for pattern in cell.options.reads for path in files.expand(os.path.abspath(pattern))]
+
+
+def tracked_reads(view: View, clues: Clues, more: Iterable[str] = ()) -> dict[str, str]:
+    """The cache's digests of the same things, so that the node is looked at again when one of them changes."""
+    keys = [*more, *declared_reads(view.cell), *view.ledger.always_read]
+    for name, version in view.gather(clues)[0].items():
+        keys.append(f"origin:{name}" if version and version.saved.opaque else name)
+        if version and version.saved.has_widgets:
+            keys.append(f"widget:{name}")
+    return {key: view.digest(key) for key in keys}

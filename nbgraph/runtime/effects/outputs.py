@@ -1,0 +1,203 @@
+"""An effect's outputs in the journal. They cannot be made again, so any that is lost is named, and can be supplied."""
+
+import ast
+import pickle
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from nbgraph.errors import BadExpression
+from nbgraph.executors.job import Result
+from nbgraph.executors.namespace import is_tracked
+from nbgraph.executors.remote import versions_of
+from nbgraph.graph.vertex import is_variable
+from nbgraph.resources import credentials, secrets
+from nbgraph.runtime.results import for_disk, recognise_in_output
+from nbgraph.runtime.session import Session
+from nbgraph.runtime.view import View
+from nbgraph.store import erasure
+from nbgraph.store.trace import Output, Trace
+from nbgraph.syntax.encoding import names_in
+from nbgraph.values.changes import owners, sharers
+from nbgraph.values.digests import token
+from nbgraph.values.saved import Saved
+from nbgraph.values.seal import seal
+from nbgraph.values.version import DELETED, Lost, Version
+
+CLASS, CHANGED = "class", "changed"
+"""In the place of digests, a record's reads say which names it needs as classes, and which it changed in place."""
+EXPRESSIONS_THAT_ACT = (ast.Call, ast.Await, ast.NamedExpr, ast.Lambda, ast.GeneratorExp)
+
+
+class Record(NamedTuple):
+    trace: Trace
+    blobs: dict[str, Any]
+
+
+class Restored(NamedTuple):
+    versions: dict[str, Version]
+    shown: list[Output]
+    lost: dict[str, str]
+    """Each name that it should give and cannot, with why."""
+
+
+def lost_version(name: str) -> Version:
+    """It hides any version above, and blocks the nodes that need it."""
+    return Version(name, Saved(token()))
+
+
+def changed_in_place(trace: Trace) -> list[str]:
+    return [key.removeprefix("shares:") for key in trace.reads if key.startswith("shares:")]
+
+
+class Outputs:
+    """Of one operation."""
+
+    def __init__(self, session: Session, view: View) -> None:
+        self._session, self._site, self._view = session, session.site, view
+        self._code, self._options = view.cell.code, view.cell.options
+
+    def _load(self, version: Version) -> Any:
+        return version.load(self._site.blobs, self._site.namespace.values)
+
+    def record(self, result: Result) -> Record:
+        """Whole in itself, classes aside, so that it outlives the cache and any change to the inputs."""
+        variables = {key: version for key, version in result.versions.items() if is_variable(key)}
+        values: dict[str, Any] = {}
+        writes = {}
+        for name, version in variables.items():
+            writes[name] = erasure.withheld(version.saved) if version.digest else DELETED
+            with suppress(Lost):
+                values |= {name: self._load(version)} if version.digest else {}
+        recognise_in_output(result.outputs)
+        shown = b"" if secrets.find([result.trace.shown], self._session.folder) else result.trace.shown
+        changed = dict.fromkeys(changed_in_place(result.trace), CHANGED)
+        trace = Trace(changed, writes, shown, result.trace.seconds, result.trace.made)
+        return self._with_values(trace, values, owners(variables.values()))
+
+    def _with_values(self, trace: Trace, values: dict[str, Any], near: Collection[Version]) -> Record:
+        classes = [each for each in near if isinstance(each.value, type) and self._view.version(each.key) is each]
+        survey = self._site.survey()
+        survey.named_classes = {id(each.value): each.key for each in classes}
+        versions = seal(values, (), survey, closed=self._code.with_names)
+        writes = {name: saved for name, saved in trace.writes.items() if name not in versions}
+        for name, version in versions.items():
+            texts = [*erasure.text_of_value(version.saved), *(version.memory or {}).values()]
+            if version.saved.stream is None or secrets.find(texts, self._session.folder):
+                version.saved, version.memory = erasure.withheld(version.saved), None
+            writes[name] = version.saved
+        reads = trace.reads | {each.key: CLASS for each in classes}
+        return Record(*for_disk(Result(trace._replace(reads=reads, writes=writes), versions, [])))
+
+    def restore(self, trace: Trace | None, in_memory: Mapping[str, Version]) -> Restored:
+        """`in_memory` has what this kernel still holds of an operation that it performed."""
+        trace = trace or Trace({}, {})
+        classes = self._put_classes_in_place(trace)
+        values, lost = self._values(trace)
+        versions = seal(values, classes, self._site.survey(), closed=self._code.with_names)
+        versions |= {name: Version(name, DELETED) for name, saved in trace.writes.items() if not saved.digest}
+        changed = [name for name, role in trace.reads.items() if role == CHANGED]
+        absent = (name for name in self._options.out or self._code.surely_binds if is_tracked(name))
+        lost |= {name: "it was not among its outputs" for name in absent if name not in trace.writes}
+        versions |= {name: in_memory[name] for name in lost if name in in_memory}
+        lost = {name: why for name, why in lost.items() if name not in versions and not self._is_only_used(name)}
+        return Restored(versions, self._shown(trace), lost | self.unreached(changed, [*versions, *lost]))
+
+    def unreached(self, changed: Collection[str], given: Collection[str]) -> dict[str, str]:
+        """The names that now share what it changed in place, and that it did not change with it."""
+        if self._options.out:
+            return {}
+        shared = ((other, name) for name in changed for other in sharers(name, self._view.version))
+        return {
+            other: f"it changed `{name}` without it"
+            for other, name in shared
+            if other not in given and not self._is_only_used(other) and not self._is_only_used(name)
+        }
+
+    def _is_only_used(self, name: str) -> bool:
+        """Using a connection counts as writing it, but the one above does as well."""
+        above = self._view.version(name)
+        return bool(above and above.saved.opaque and name not in self._code.binds)
+
+    def _put_classes_in_place(self, trace: Trace) -> list[Version]:
+        classes = [each for name, role in trace.reads.items() if role == CLASS and (each := self._view.version(name))]
+        for each in classes:
+            self._site.namespace.put(each.key, self._load(each))
+        return classes
+
+    def _values(self, trace: Trace) -> tuple[dict[str, Any], dict[str, str]]:
+        values, lost = {}, {}
+        for name, version in versions_of(trace, lambda name: None).items():
+            try:
+                if version.digest:
+                    values[name] = version.load(self._session.journal.blob, self._site.namespace.values)
+            except Lost as missing:
+                cause = missing.__cause__
+                lost[name] = f"it cannot be loaded: {cause!r}" if cause else "it could not be kept"
+        return values, lost
+
+    def _shown(self, trace: Trace) -> list[Output]:
+        try:
+            shown = self._session.journal.blob(trace.shown) if isinstance(trace.shown, str) else trace.shown
+        except OSError:
+            return []
+        return pickle.loads(shown) if shown else []
+
+    def foreseen(self) -> list[str]:
+        """The names that a whole run of the body may write."""
+        inputs = ((name, self._view.version(name)) for name in sorted(self._code.shape.changes))
+        changed = (name for name, each in inputs if each and not (each.saved.frozen or each.saved.opaque))
+        bound = (name for name in self._code.binds if name not in self._code.with_names)
+        return list(dict.fromkeys(filter(is_tracked, self._options.out or (*bound, *changed))))
+
+    def completed(self, trace: Trace, supplied: Mapping[str, str], works_out: bool) -> Record:
+        """With what the user supplies. With `works_out`, also with what follows from the inputs alone."""
+        inputs = self._view.gather(self._view.cell.clues)[0]
+        scope = dict(self._site.namespace.values)
+        for name, version in inputs.items():
+            with suppress(Lost):
+                scope |= {name: self._load(version)} if version and version.digest else {}
+        classes = self._put_classes_in_place(trace)
+        scope |= (kept := self._values(trace)[0])
+        values: dict[str, Any] = {}
+        for statement, names in self._foregone(inputs) if works_out else ():
+            wanted = [name for name in names if name in self.foreseen() and name not in kept]
+            with suppress(Exception):  # Then it is left for the user to supply.
+                exec(compile(ast.Module([statement] if wanted else [], []), "<effect>", "exec"), scope)
+                values |= {name: scope[name] for name in wanted}
+        for name, text in supplied.items():
+            try:
+                values[name] = eval(text, scope)
+            except Exception as error:
+                raise BadExpression(f"{name}={text} failed with {type(error).__name__}: {error}") from None
+        credentials.in_items(values.items())
+        near = [*classes, *filter(None, map(self._view.version, {type(each).__name__ for each in values.values()}))]
+        return self._with_values(_without_holders(trace, values), values, near)
+
+    def _foregone(self, inputs: Mapping[str, Version | None]) -> list[tuple[ast.stmt, list[str]]]:
+        """Imports, and assignments with no call that take only inputs which cannot change. Each with its names."""
+        statements = self._code.tree.body
+        constant = {name for name, each in inputs.items() if each and each.saved.frozen and not each.saved.modules}
+        constant.difference_update(self._code.binds, self._view.cell.clues.stores)
+        found: list[tuple[ast.stmt, list[str]]] = []
+        for statement in statements:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                found.append((statement, [each.asname or each.name.partition(".")[0] for each in statement.names]))
+            elif isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+                target, *others = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+                acts = any(isinstance(node, EXPRESSIONS_THAT_ACT) for node in ast.walk(statement.value))
+                if isinstance(target, ast.Name) and not (others or acts) and names_in(statement.value) <= constant:
+                    if not any(target.id in names_in(other) for other in statements if other is not statement):
+                        found.append((statement, [target.id]))
+        return found
+
+
+def _without_holders(trace: Trace, replaced: Collection[str]) -> Trace:
+    """What holds a part of a value that is replaced can no longer be loaded."""
+    writes, gone = {}, set(replaced)
+    for name, saved in trace.writes.items():
+        if not gone.isdisjoint(link for link, _ in saved.links):
+            saved = erasure.withheld(saved)
+            gone.add(name)
+        writes[name] = saved
+    return trace._replace(writes=writes)
