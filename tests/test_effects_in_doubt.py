@@ -105,8 +105,14 @@ def test_a_node_that_is_renamed_without_was(notebook):
         ),
         ("import sqlite3\ntool = sqlite3.connect('a.db')", "import sqlite3\ntool = sqlite3.connect('a.db', timeout=9)"),
         ("tool = iter(n for n in [1])", "import os\ntool = iter(n for n in [1])"),
+        ("tool = [1]", "tool = iter([1])"),
     ],
-    ids=["a renewed token", "a connection", "an unrelated edit beside what is opaque"],
+    ids=[
+        "a renewed token",
+        "a connection",
+        "an unrelated edit beside what is opaque",
+        "a value that loses its encoding",
+    ],
 )
 def test_a_change_that_may_not_matter_asks(notebook, before, after):
     notebook.run(f"%%node order\namount = 5\n{before}")

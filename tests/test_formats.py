@@ -154,7 +154,7 @@ def test_a_migration_that_fails_leaves_the_old_format_whole(tmp_path):
         effects = db.execute("select * from effects").fetchall()
 
     with pytest.raises(journal.JournalUnavailable):
-        journal.Journal(home / "journal", "here").entries("key")
+        journal.Journal(home / "journal", "here").entries_where("1")
 
     with database(home, "journal") as db:
         assert (db.execute("pragma user_version").fetchone(), db.execute("select * from effects").fetchall()) == (

@@ -36,15 +36,13 @@ class Order:
     def due(self): return self.amount
 class Line(typing.NamedTuple):
     item: str
-class Customer(pydantic.BaseModel):
-    name: str = "a"
-order, line, customer, add = Order(3), Line("tea"), Customer(), adder(1)
+order, line, add = Order(3), Line("tea"), adder(1)
 frame = pd.DataFrame({"n": [1, 2], "s": ["a", None], "t": pd.to_datetime(["2026-03-01", None]), "f": [0.5, np.nan]})
 '''
 
 
 def text_of(expression):
-    scope = {}
+    scope = {"__name__": "__main__"}
     exec(IMPORTS, scope)
     return Encoder().text(eval(expression, scope))
 
@@ -71,6 +69,10 @@ def text_of(expression):
         (
             "pd.Series(['a', None], ['x', 'y'], name='s')",
             '["series",["s",["index",[null],[["array",[2],["x","y"]]]]],["array",[2],["a",null]]]',
+        ),
+        (
+            "pydantic.create_model('M', __module__='__main__', n=(int, 1))()",
+            '["object",["class","M",[],{}],[["n",1]],null]',
         ),
         ("(ring := [1], ring.append(ring))[0]", '["list",[1,["cycle",0]]]'),
     ],
@@ -121,7 +123,6 @@ GOLDEN = {
     "add, pair, remembered": "9aaf4367b6965a3a193a36027adfd507",
     "order, Tier": "30bd828224b376e569dbd61f1a1d943d",
     "line": "eabe33e03f9aa197d6d236b61872ce25",
-    "customer": "41ecc67b65b5a489e3f15b1c86f21748",
     "frame": "20c501ea8f5378f120d20e2b51eb0869",
     "generator": "65950e7b8b6de6e32e8dd1f0a04e9544",
 }
@@ -162,4 +163,4 @@ def test_what_the_journal_holds_of_an_operation_and_an_approval(notebook):
         notebook.ask("%graph approve pay")
 
         held = db.execute("select key, outline, code, inputs, operations.reads, subject from operations, decisions")
-        assert checksum(repr(held.fetchall())) == "497846aff715f7c1425f229d43b644c8"
+        assert checksum(repr(held.fetchall())) == "5d8c022ae72d9d8cfce70f46ffcd1b81"

@@ -163,7 +163,7 @@ class Report:
             explain(session, cell),
             [Port(*summary, previews.get(summary[0], "")) for summary in inputs],
             [Port(*summary) for summary in log.summaries(cell.versions)],
-            f"{type(cell.error).__name__}: {cell.error}" if cell.error else "",
+            f"{type(cell.error).__name__}: {cell.error}" if cell.error and cell.state != "unknown" else "",
             [PastRun(each.start, each.end - each.start, each.outcome, each.place) for each in attempts],
             effect.wanted if effect else (),
         )

@@ -14,6 +14,7 @@ from nbgraph.errors import NBGraphError
 from nbgraph.store import format1
 from nbgraph.store.database import FAULTS, Schema, connect, salt_of
 from nbgraph.values.digests import digest_bytes, salted
+from nbgraph.values.encoding import as_text
 
 FORMAT = 2
 TABLES = (
@@ -25,11 +26,12 @@ TABLES = (
     """create table if not exists operations (
         id integer primary key autoincrement, format integer, key text, outline text default '',
         folder text, notebook text default '', cell text default '', node text, owner text default '',
-        code text default '', context text default '', inputs text, reads text default '{}',
+        code text default '', kinds text default '', context text default '', inputs text, reads text default '{}',
         state text, time real, record blob
     )""",
     "create index if not exists operations_by_key on operations (key)",
     "create index if not exists operations_by_outline on operations (outline, format)",
+    "create index if not exists operations_by_code on operations (code, kinds)",
     "create table if not exists blobs (digest text primary key, data blob)",
     """create table if not exists decisions (
         id integer primary key, folder text, node text, subject text, verdict text, who text, time real, until real,
@@ -75,6 +77,8 @@ class Entry:
     owner: str
     """The kernel that wrote it."""
     code: str
+    kinds: str
+    """A digest of which inputs it has, and which of them have an encoding."""
     context: str
     """A digest of the code above it."""
     inputs: dict[str, dict[str, Any]]
@@ -153,9 +157,14 @@ class Journal:
             return []
         return [Attempt._make((*row[2:-2], *map(json.loads, row[-2:]))) for row in reversed(rows)]
 
-    def entries(self, key: str, outline: str = "") -> list[Entry]:
-        """Those of any folder that have this key or this outline, the latest first."""
-        return self.entries_where("key = ? or outline = ?", key, outline or None)
+    def entries_like(self, entry: Entry) -> list[Entry]:
+        """Those of any folder that may be the same operation, the latest first."""
+        if not entry.outline:
+            return self.entries_where("key = ?", entry.key)
+        # Outlines cannot be compared if an input has gained or lost an encoding, as it may with a library's version.
+        condition = "key = ?1 or outline = ?2 or (code = ?3 and kinds < ?4) or (code = ?3 and kinds > ?4)"
+        found = self.entries_where(condition, entry.key, entry.outline, entry.code, entry.kinds)
+        return [each for each in found if each.outline]
 
     def entries_of_format_1(self, names: Sequence[str]) -> list[Entry]:
         """Of any folder. One with a default key has the empty name."""
@@ -171,7 +180,9 @@ class Journal:
     def claim(self, entry: Entry, known: Collection[int | None]) -> bool:
         """Record the intent to perform an operation. False if an entry that is not among `known` has appeared."""
         with self._synced() as db:
-            rivals = (each for each in self.entries(entry.key) if entry.outline or each.node == entry.node)
+            rivals = (
+                each for each in self.entries_where("key = ?", entry.key) if entry.outline or each.node == entry.node
+            )
             if any(each.id not in known for each in rivals):
                 return False
             self._write(db, entry)
@@ -184,7 +195,7 @@ class Journal:
 
     def _write(self, db: sqlite3.Connection, entry: Entry) -> None:
         entry.time = time.time()
-        row = [json.dumps(getattr(entry, name)) if name in AS_JSON else getattr(entry, name) for name in COLUMNS]
+        row = [as_text(getattr(entry, name)) if name in AS_JSON else getattr(entry, name) for name in COLUMNS]
         sql = f"insert or replace into operations ({', '.join(COLUMNS)}) values ({', '.join('?' * len(row))})"
         entry.id = db.execute(sql, row).lastrowid
 

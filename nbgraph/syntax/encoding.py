@@ -55,10 +55,17 @@ def names_in(tree: ast.AST) -> set[str]:
 def definition_of(code: CodeType) -> Function | None:
     """The `def` or `lambda` that this was compiled from, if its cell's text is still known."""
     found = _functions("".join(linecache.getlines(code.co_filename))).get((code.co_name, code.co_firstlineno), [])
-    if len(found) > 1:
-        spans = [span for span in code.co_positions() if span[3]]
+    if len(found) > 1 and (spans := [span for span in code.co_positions() if span[3]]):
         found = [each for each in found if any(_lies_in(span, each.body) for span in spans)]
+    elif len(found) > 1:
+        # Python 3.12 gives no position for a lambda that only returns a constant.
+        found = [each for each in found if isinstance(each, ast.Lambda) and _compiles_to(each, code)]
     return found[-1] if found else None
+
+
+def _compiles_to(function: ast.Lambda, code: CodeType) -> bool:
+    *_, own = (each for each in compile(ast.Expression(function), "", "eval").co_consts if isinstance(each, CodeType))
+    return (own.co_code, repr(own.co_consts)) == (code.co_code, repr(code.co_consts))
 
 
 def _lies_in(span: Any, body: Any) -> bool:

@@ -122,8 +122,8 @@ def _details(name: str, details: Details) -> dict[str, Any]:
 
 
 def _ports(ports: Sequence[Port]) -> list[list[str]]:
-    """Largest first, which puts data above modules and functions."""
-    ordered = sorted(ports, key=lambda port: -port.size)
+    """What is to be approved first, and then the largest, which puts data above modules and functions."""
+    ordered = sorted(ports, key=lambda port: (not port.preview, -port.size))
     return [
         [port.name, port.preview, ""]
         if port.preview

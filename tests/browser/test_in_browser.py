@@ -48,6 +48,23 @@ def test_a_newcomer_edits_the_tour_and_restarts(lab):
     expect(lab.output(view).locator("img")).to_be_hidden()
 
 
+def test_approving_an_effect_and_supplying_what_it_lacks(lab):
+    pay = "%%node pay --effect --key 17 --approve\nraise KeyboardInterrupt\nreceipt = str(amount)"
+    lab.open(LOAD, "%graph", "%%node order\namount = 72", pay, "%%node ship\nprint('shipped', receipt)")
+    lab.run_all()
+    details = lab.page.locator(".nbg .details")
+    lab.card("pay").click()
+    expect(details.locator(".entry")).to_contain_text(["amount72"])
+
+    lab.button("Approve").click()
+    lab.expect_looks(pay="unknown")
+    details.get_by_role("textbox", name="receipt").fill("<b>A-17</b>")
+    lab.button("It happened").click()
+
+    expect(lab.output(4)).to_contain_text("shipped <b>A-17</b>")
+    expect(lab.output(3)).to_contain_text("took `receipt` as supplied")
+
+
 def test_exploring_the_graph(lab):
     (lab.folder / "count.txt").write_text("4")
     lab.open(LOAD, "%graph", *DIAMOND)

@@ -18,7 +18,7 @@ CELLS = [
     "%%node arrays\nimport numpy as np\ngrid = np.zeros(9000, 'i8')\ngrid[-1] = 5\ntail = grid[-2:]",
     "%%node frames\nimport pandas as pd\nframe = pd.DataFrame({'v': [1.5, 2.5]})\ncolumn = frame.v + 1",
     "%%node classes\nclass Point:\n    x = 1\npoint = Point()\npoint.y = 2",
-    "%%node tools\nimport datetime\ndef double(v):\n    return 2 * v\nday = datetime.date(2026, 3, 1)",
+    "%%node tools\nimport datetime\ndef double(v):\n    return abs(2 * v)\nday = datetime.date(2026, 3, 1)",
     "%%node login\nAPI_TOKEN = 'made-up-' + '0123456789'",
     "%%node pay --effect --key 17 --approve 36500d\nreceipt = ['paid', number]",
     "%graph approve pay",

@@ -49,7 +49,7 @@ class Effect:
     def start(self) -> None:
         operation = self.operation
         if operation.done or operation.doubt or not self._journal.claim(operation.entry, operation.known):
-            rivals = [each for each in self._journal.entries(operation.entry.key) if each.id not in operation.known]
+            rivals = [each for each in self._journal.entries_like(operation.entry) if each.id not in operation.known]
             operation.doubt = Doubt("cut off", rivals or [operation.entry])
             raise self.unknown("another attempt has just started it")
 

@@ -96,13 +96,14 @@ class Operation:
             cell.name,
             session.token,
             salted(subject.code.digest, salt),
+            checksum(as_text({name: bool(subject.inputs[name].outline) for name in subject.named})),
             lookup.context,
             inputs,
         )
         """The entry that it would get."""
         self.done: Entry | None = None
         self.doubt: Doubt | None = None
-        found = self._journal.entries(self.entry.key, self.entry.outline)
+        found = self._journal.entries_like(self.entry)
         self.known = {entry.id for entry in found}
         self._look_up_given(found, key) if key else self._look_up_default(found)
 
@@ -188,6 +189,8 @@ class Operation:
                 found[key] = "unsure" if key.startswith("source:") else "other"
         if entry.code != self.entry.code:
             found["its code"] = "unsure"
+        if entry.kinds != self.entry.kinds:
+            found |= dict.fromkeys(entry.inputs.keys() ^ self.entry.inputs.keys(), "unsure")
         return {name: verdict for name, verdict in found.items() if verdict != "same"}
 
     def _other_inputs(self, entry: Entry) -> list[str]:
