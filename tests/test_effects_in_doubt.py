@@ -129,6 +129,34 @@ def test_a_change_that_may_not_matter_asks(notebook, before, after):
     assert payments(notebook) == ["5", "6"]
 
 
+def test_a_client_that_two_effects_share_survives_a_restart_and_a_new_password(notebook):
+    notebook.write(".env", "SMTP_PASSWORD=c0rrect-horse-9")
+    client = "import argparse\nclient = argparse.Namespace(login=open('.env').read().split('=')[1], calls=[])"
+    notebook.run(f"%%node tools\n{client}")
+    for amount in (1, 2):
+        notebook.run(f"%%node pay{amount} --effect\nclient.calls.append(1)\namount = {amount}\n{PAY}")
+    notebook.restart()
+    assert set(notebook.states.values()) == {"fresh"}
+
+    notebook.write(".env", "SMTP_PASSWORD=c0rrect-horse-10")
+    notebook.restart(fails="no telling whether `client`")
+
+    assert payments(notebook) == ["1", "2"]
+
+
+def test_only_what_went_into_a_value_makes_it_another(notebook):
+    notebook.run("%%node data\nrows, other = [1], 1")
+    notebook.run("%%node tools\ntool = (n for n in rows)\naside = other + 1")
+    notebook.run(f"%%node pay --effect\namount = sum(tool)\n{PAY}")
+
+    notebook.run("%%node data\nrows, other = [2], 1")
+    notebook.ask("%graph run")
+    notebook.run("%%node data\nrows, other = [2], 2")
+    notebook.ask("%graph run", fails="no telling whether `tool`")
+
+    assert payments(notebook) == ["1", "2"]
+
+
 def test_an_edited_module_asks(notebook):
     notebook.write("shop.py", "def price(): return 5")
     notebook.run(f"%%node pay --effect\nimport shop\namount = shop.price()\n{PAY}")

@@ -34,7 +34,8 @@ class Effect:
         self._journal, self._describer = lookup.session.journal, lookup.describer
         self.operation = Operation(lookup, step, key)
         self._view = self.operation.view
-        self._outputs = Outputs(lookup.session, self._view)
+        tools = [name for name, each in self.operation.subject.inputs.items() if not each.outline]
+        self._outputs = Outputs(lookup.session, self._view, tools)
         self.error: UnknownOutcome | None = None
         self.lost: dict[str, str] = {}
 
@@ -123,7 +124,7 @@ class Effect:
 
     def _note(self, trace: Trace) -> str:
         said = [self.differences and f"{self.differences}, and is not performed again", trace.note]
-        if names := list(self.lost):
+        if names := [name for name in self.lost if name not in self._cell.code.with_names]:
             supply = how_to_supply(self._cell, names)
             said.append(f"lost: {listed(names)} ({self.lost[names[0]]}). To supply what a node needs: {supply}")
         text = " · ".join(filter(None, said))
@@ -143,7 +144,7 @@ class Effect:
         """The outputs that only a person can give."""
         doubt = self.operation.doubt
         if doubt is None:
-            return list(self.lost)
+            return [name for name in self.lost if name not in self._cell.code.with_names]
         source = self._source(doubt)
         writes = _trace_of(source).writes if source else {}
         if source and source.state == "done" and source.record:
@@ -247,7 +248,7 @@ def in_question(cell: Cell) -> Effect | None:
     effects: Sequence[Effect] = cell.effects
     if cell.state == "unknown":
         return next((each for each in effects if each.error is cell.error and each.operation.doubt), None)
-    return next((each for each in effects if each.lost), None) if cell.state == "fresh" else None
+    return next((each for each in effects if each.lost and each.wanted), None) if cell.state == "fresh" else None
 
 
 def resolve(cell: Cell, verdict: str, supplied: Mapping[str, str]) -> None:

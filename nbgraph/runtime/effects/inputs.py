@@ -1,6 +1,7 @@
 """What an effect or an approval is about, described so that any later kernel can compare it with its own."""
 
 import ast
+import builtins
 import json
 import os
 import re
@@ -10,13 +11,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from nbgraph.graph.vertex import is_variable
-from nbgraph.resources import files, secrets
+from nbgraph.resources import credentials, files, secrets
 from nbgraph.runtime.cell import Cell
 from nbgraph.runtime.results import PYTHON
 from nbgraph.runtime.session import Session
 from nbgraph.runtime.view import View
 from nbgraph.store.trace import EPOCH, Trace
 from nbgraph.syntax.clues import Clues
+from nbgraph.syntax.encoding import names_in
 from nbgraph.values.digests import digest_of, salted
 from nbgraph.values.encoding import Encoder, NoEncoding, as_text, checksum
 from nbgraph.values.version import Version
@@ -38,7 +40,7 @@ class Description:
     names: list[str] = field(default_factory=list)
     """Those that stand in its code."""
     data: dict[str, str] = field(default_factory=dict)
-    """The outlines of the values and files that it was made from."""
+    """The outlines of the values and files that surely went into it."""
     is_unsteady: bool = False
     """Whether making it in the same way can give another value."""
     is_outside: bool = False
@@ -154,7 +156,8 @@ class Describer:
         saved, ledger = version.saved, self._session.ledger
         writer: Cell | None = version.writer
         # Each use of what is opaque counts as writing it, but only the cell that bound it made it.
-        while saved.opaque and writer and version.key not in writer.code.binds:
+        # Nor does an effect's use count, which a later kernel may have no record of.
+        while writer and (saved.opaque or writer.options.effect) and version.key not in writer.code.binds:
             if not (earlier := View(ledger, writer).version(version.key)):
                 break
             writer = earlier.writer
@@ -173,14 +176,18 @@ class Describer:
         trace, view = writer.result.trace, View(self._session.ledger, writer)
         found = Description("", is_unsteady=bool(trace.volatile) or not writer.text)
         sources: dict[str, str] = {}
+        related, is_whole_cell = names_related_to(name, writer.code.tree)
         for key, digest in sorted(trace.reads.items()):
             if is_variable(key) and digest and (version := view.version(key)):
                 source = self.describe(version)
                 sources[key] = source.digest
-                found.data = source.data | found.data | ({key: source.outline} if source.outline else {})
+                if key in related or is_whole_cell:
+                    found.data = source.data | found.data | ({key: source.outline} if source.outline else {})
                 found.is_unsteady |= source.is_unsteady
             elif key.startswith("file:") and digest and key not in writer.writes:
-                sources[self.portable(key)] = found.data[self.portable(key)] = digest
+                sources[self.portable(key)] = digest
+                if is_whole_cell and not (writer.unstored or credentials.is_dotenv(key.removeprefix("file:"))):
+                    found.data[self.portable(key)] = digest
             elif key.startswith("source:"):
                 sources[self.portable(key)] = self._digest_now(view, key)
             elif key.startswith("random:"):
@@ -259,6 +266,15 @@ class Describer:
             return self._encode(ast.parse(Path(path).read_bytes())).digest
         except (OSError, SyntaxError, ValueError, NoEncoding):
             return files.contents.digest(path)
+
+
+def names_related_to(name: str, tree: ast.Module) -> tuple[set[str], bool]:
+    """Those that statements join to this one, and whether the cell uses no others."""
+    groups = [names_in(statement) - vars(builtins).keys() for statement in tree.body]
+    related = {name}
+    while joining := [group for group in groups if group & related and not group <= related]:
+        related.update(*joining)
+    return related, all(group <= related for group in groups)
 
 
 def declared_reads(cell: Cell) -> list[str]:

@@ -53,7 +53,9 @@ def changed_in_place(trace: Trace) -> list[str]:
 class Outputs:
     """Of one operation."""
 
-    def __init__(self, session: Session, view: View) -> None:
+    def __init__(self, session: Session, view: View, tools: Collection[str]) -> None:
+        """`tools` are its inputs that are no plain data, such as an engine or an HTTP session."""
+        self._tools = tools
         self._session, self._site, self._view = session, session.site, view
         self._code, self._options = view.cell.code, view.cell.options
 
@@ -115,9 +117,9 @@ class Outputs:
         }
 
     def _is_only_used(self, name: str) -> bool:
-        """Using a connection counts as writing it, but the one above does as well."""
+        """Using a connection or a client changes it, but the one above does as well."""
         above = self._view.version(name)
-        return bool(above and above.saved.opaque and name not in self._code.binds)
+        return bool(above and (above.saved.opaque or name in self._tools) and name not in self._code.binds)
 
     def _put_classes_in_place(self, trace: Trace) -> list[Version]:
         classes = [each for name, role in trace.reads.items() if role == CLASS and (each := self._view.version(name))]
