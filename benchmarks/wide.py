@@ -51,7 +51,7 @@ SHAPES = {
 
 class Shell:
     def __init__(self):
-        from nbgraph.executors.shell import new_shell
+        from nbgraph.workers.shell import new_shell
 
         self.shell = new_shell()
 

@@ -10,25 +10,22 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
-    from nbgraph.runtime.session import Session
+    from nbgraph.session import Session
 
 __all__ = ["operation_key", "run", "status", "value"]
 
 
 def status() -> pd.DataFrame:
     """Each node's `state`, `reason`, `seconds`, `size` and `attempts`, in notebook order."""
-    from nbgraph.runtime import commands, report
     from nbgraph.views import tables
 
-    commands.refresh(_session())
-    return tables.status(report.Report(_session()).picture())
+    _session().refresh()
+    return tables.status(_session().picture())
 
 
 def value(node: str, name: str) -> Any:
     """A copy of `name` as that node left it."""
-    from nbgraph.runtime import commands
-
-    return commands.value(_session(), node, name)
+    return _session().value(node, name)
 
 
 def run(
@@ -40,8 +37,8 @@ def run(
     """Run another notebook incrementally, and return its names. Inside a node it is a subgraph."""
     from pathlib import Path
 
-    from nbgraph.executors.shell import current_shell
-    from nbgraph.runtime import subgraph
+    from nbgraph.session import subgraph
+    from nbgraph.workers.shell import current_shell
 
     names = [targets] if isinstance(targets, str) else targets or ()
     return subgraph.run(current_shell(True), Path(path), names, params or {}, jobs)
@@ -50,20 +47,20 @@ def run(
 def operation_key() -> str:
     """Inside an `--effect` node, the key to hand to the outside service."""
     from nbgraph.errors import NBGraphError
-    from nbgraph.executors import attempt
+    from nbgraph.tracing import context
 
-    if (key := attempt.operation_key.get()) is None:
+    if (key := context.operation_key()) is None:
         raise NBGraphError("There is an operation key only while an --effect node runs.")
     return key
 
 
 def _session() -> Session:
     from nbgraph.errors import NBGraphError
-    from nbgraph.runtime.session import ACTIVE
+    from nbgraph.session.session import open_sessions
 
-    if not ACTIVE:
+    if not open_sessions:
         raise NBGraphError("There is no graph yet. Run `%load_ext nbgraph` first.")
-    return ACTIVE[-1]
+    return open_sessions[-1]
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from nbgraph.values.constructors import registered
-from nbgraph.values.walk import load_library
+from nbgraph.library import libraries
+from nbgraph.values import rebuild  # noqa: F401  (it registers Python's own constructors)
+from nbgraph.values.constructors import constructors
 
 
 def __getattr__(name: str) -> Any:
-    if name not in registered:
-        load_library(name.partition("_")[0])
-    if name not in registered:
+    if name.startswith("__") or not (name in constructors or (libraries.all and name in constructors)):
         raise AttributeError(f"nbgraph has no constructor `{name}`")
-    return registered[name]
+    return constructors[name]

@@ -1,3 +1,7 @@
+import os
+
+os.environ["NBGRAPH_STRICT"] = "1"  # Before nbgraph is imported: a fallback then raises what it would hide.
+
 import pytest
 from harness import Notebook
 

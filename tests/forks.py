@@ -14,7 +14,7 @@ import traceback
 import numpy  # noqa: F401
 
 import nbgraph.ipython.extension  # noqa: F401
-from nbgraph.executors.shell import new_shell
+from nbgraph.workers.shell import new_shell
 
 shell = new_shell()
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from nbgraph.cli.adoption import adopt
 from nbgraph.graph.graph import Graph
 from nbgraph.graph.vertex import Vertex
+from nbgraph.resources.variables import Variable
 from nbgraph.syntax.line import parse_line, split_cell
 
 ANALYSIS = (
@@ -147,7 +148,7 @@ def test_deps_never_change_a_source(steps):
         }
         graph.insert(vertex := Vertex(options.name, is_node=True))
         graph.declare(vertex, options.name, options)
-        graph.update(vertex, frozenset(space.reads), frozenset(writes))
+        graph.update(vertex, frozenset(map(Variable.key, space.reads)), frozenset(map(Variable.key, writes)))
 
-        for name in space.reads:
-            assert graph.source(vertex, name) is graph.nearest_above(vertex, name)
+        for key in map(Variable.key, space.reads):
+            assert graph.source(vertex, key) is graph.nearest_above(vertex, key)

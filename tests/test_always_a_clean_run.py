@@ -21,12 +21,15 @@ from traitlets.config import Config
 FIRST = """\
 import random
 import numpy as np
+import pandas as pd
 import helper
 from pathlib import Path
 random.seed(1)
 a, b, c = [1], [2, [3]], [4]
 n, m = 1, 2
 x, y = np.arange(6), np.arange(6, 12)
+df = pd.DataFrame({"p": [1, 2, 3], "q": [4, 5, 6]})
+other = df
 stream = (i for i in range(10**6))
 class Box:
     made = 0
@@ -81,13 +84,28 @@ STATEMENTS = [
     "{N} = len(Path('made.txt').read_text())",
     "extra = {N}",
     "assert {N} != 3",
+    "{F} = {F}",
+    "{F} = {F}.assign(q={N} % 97)",
+    "{F}['p'] += {K}",
+    "{F}.loc[0, 'q'] = {K}",
+    "{F}.sort_values('q', inplace=True, kind='stable')",
+    "{N} = int({F}['p'].sum() + {F}['q'].iloc[0]) % 97",
+    "print({N}, len({L}))",
+    "print({F}['p'].tolist(), {A}.tolist())",
 ]
-FILLERS = {"L": "abc", "N": "nm", "A": "xy", "K": "12345"}
+FILLERS = {"L": "abc", "N": "nm", "A": "xy", "K": "12345", "F": ["df", "other"]}
+PLAIN = [
+    "own = {K}",
+    "own = [{K}]",
+    "own = np.arange({K})",
+    "print(n, len(a), df.shape)",
+]
+"""A plain cell is never run again unasked, so these write nothing that depends on a node."""
 
 
 @st.composite
-def statements(draw):
-    head, *parts = draw(st.sampled_from(STATEMENTS)).split("{")
+def statements(draw, templates=(*STATEMENTS, "{N} = int(np.sum(own))")):
+    head, *parts = draw(st.sampled_from(templates)).split("{")
     return head + "".join(draw(st.sampled_from(FILLERS[part[0]])) + part[2:] for part in parts)
 
 
@@ -95,6 +113,8 @@ bodies = st.lists(statements(), min_size=1, max_size=3).map("\n".join)
 places = st.integers(0, 20)
 actions = st.one_of(
     st.tuples(st.sampled_from(["edit", "insert"]), places, bodies),
+    st.tuples(st.just("plain"), places, statements(PLAIN)),
+    st.tuples(st.just("declare"), places, st.just("")),
     st.tuples(st.just("interrupt"), places, st.tuples(bodies, st.floats(0, 1), st.none() | st.integers(0, 300))),
     st.tuples(st.sampled_from(["delete", "undo", "restart", "rerun", "move", "file", "module"]), places, st.just("")),
 )
@@ -115,6 +135,7 @@ def portrait(namespace):
     return seen | {
         "box": (draw(namespace["box"].held), type(namespace["box"]) is namespace["Box"], namespace["Box"].made),
         "views": np.shares_memory(namespace["x"], namespace["y"]),
+        "frames": (namespace["df"].to_dict(), namespace["other"].to_dict(), namespace["df"] is namespace["other"]),
         "rate": namespace["helper"].RATE,
         "random": hash(random.getstate()[1]),
         "made": Path("made.txt").read_text(),
@@ -139,10 +160,13 @@ class Interrupter:
                 sys.setprofile(None)
 
         self.shell.nbgraph.node = node
+        # Python drops an interrupt that lands in a finaliser, and reports it to this hook.
+        self.hook, sys.unraisablehook = sys.unraisablehook, id
         return self
 
     def __exit__(self, *_):
         del self.shell.nbgraph.node
+        sys.unraisablehook = self.hook
 
     def count(self, *_):
         self.calls += 1
@@ -160,6 +184,10 @@ class Editing:
     def __init__(self, shell, root):
         self.shell, self.root = shell, root
         self.cells = {"first": FIRST}
+        self.plain = "own = 0"
+        """A plain cell that stands right below the first node."""
+        self.declares = False
+        """Whether each node names the one above it in --deps, which changes no value."""
         self.history = []
         self.names = (f"n{number}" for number in itertools.count())
         self.ran = []
@@ -174,15 +202,33 @@ class Editing:
         sys.modules.pop("helper", None)
         self.shell.reset(new_session=False)
         self.shell.extension_manager.load_extension("nbgraph")
-        for name in self.cells:
+        self.run("first")
+        self.shell.run_cell(self.plain, cell_id="plain")
+        for name in list(self.cells)[1:]:
             self.run(name)
 
     def stop(self):
         self.shell.extension_manager.unload_extension("nbgraph")
 
+    def text_of(self, name):
+        above = list(self.cells)[: list(self.cells).index(name)]
+        deps = f"--deps {above[-1]}" if self.declares and above else ""
+        return f"%%node {name} {deps}\ntick.append(1)\n{self.cells[name]}"
+
+    def arrange(self):
+        """As the Lab extension does, or else as a front end that tells only the order."""
+        ids = ["first", "plain", *list(self.cells)[1:]]
+        if self.declares:
+            # Twice, since a moved node's new dep is refused while that still names the node.
+            for _ in range(2):
+                self.shell.nbgraph.session.sync(
+                    [(id, self.text_of(id) if id in self.cells else self.plain) for id in ids]
+                )
+        self.shell.nbgraph.session.arrange(ids)
+
     def run(self, name):
-        self.shell.nbgraph.notebook.arrange(list(self.cells))
-        self.shell.run_cell(f"%%node {name}\ntick.append(1)\n{self.cells[name]}", cell_id=name)
+        self.arrange()
+        self.shell.run_cell(self.text_of(name), cell_id=name)
 
     def apply(self, kind, place, body):
         names = list(self.cells)[1:]
@@ -209,7 +255,13 @@ class Editing:
             self.run(name)
         elif kind == "delete" and name:
             del self.cells[name]
-            self.shell.nbgraph.notebook.arrange(list(self.cells))
+            self.arrange()
+        elif kind == "plain":
+            self.plain = body if body.startswith("own") else self.plain
+            self.shell.run_cell(body, cell_id="plain" if body == self.plain else "scratch")
+        elif kind == "declare":
+            self.declares = True
+            self.arrange()
         elif kind == "rerun":
             self.run(name or "first")
         elif kind == "file":
@@ -221,7 +273,7 @@ class Editing:
             self.start()
 
     def clean_run(self):
-        """The portrait that a new process would give in a copy of the folder, or None if a cell fails."""
+        """The portrait and the outputs that a new process would give in a copy of the folder. None if a cell fails."""
         copy = self.root / "clean"
         shutil.copytree(".", copy, dirs_exist_ok=True)
         helper, namespace, state = types.ModuleType("helper"), {}, random.getstate()
@@ -230,8 +282,12 @@ class Editing:
             patch.setitem(sys.modules, "helper", helper)
             patch.setattr(random, "seed", random._inst.seed)
             try:
-                exec("\n".join(self.cells.values()), namespace)
-                return portrait(namespace)
+                printed = {}
+                for name, body in self.cells.items():
+                    with contextlib.redirect_stdout(io.StringIO()) as output:
+                        exec(f"{body}\n{self.plain}" if name == "first" else body, namespace)
+                    printed[name] = output.getvalue()
+                return portrait(namespace), printed
             except AssertionError:
                 return None
             finally:
@@ -244,7 +300,9 @@ class Editing:
             assert isinstance(result.error_in_exec, AssertionError)
             return
         result.raise_error()
-        assert portrait(self.shell.user_ns) == wanted
+        nodes = self.shell.nbgraph.session.nodes()
+        printed = {node.name: "".join(each.get("text", "") for each in node.outputs) for node in nodes}
+        assert (portrait(self.shell.user_ns), printed) == wanted
         self.ran.clear()
         self.shell.run_cell("%graph run", cell_id="scratch").raise_error()
         assert self.ran == []

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from command_line import ROOT, Folder
 
-from nbgraph.runtime.settings import NBGraph
+from nbgraph.engine.settings import NBGraph
 from nbgraph.syntax.command import COMMANDS
 from nbgraph.syntax.line import FLAGS
 

@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 from stores.make import CELLS, FAILING
 
-from nbgraph.executors.remote import versions_of
+from nbgraph.resources.variables import variables_of
 from nbgraph.store import cache, journal
-from nbgraph.store.trace import EPOCH, unpack
+from nbgraph.store.records import unpack
+from nbgraph.tracing.trace import EPOCH, versions_of
 from nbgraph.values.version import Lost
 
 STORES = Path(__file__).with_name("stores")
@@ -66,7 +67,7 @@ def test_every_trace_and_value_of_the_cache_is_read(name, tmp_path):
             (trace,) = store.find(key)
             assert trace.epoch == (1 if name.startswith("format-1") else 2)
             shown += pickle.loads(trace.shown) if trace.shown else []
-            versions |= (written := versions_of(trace, versions.get))
+            versions |= (written := variables_of(versions_of(trace, versions.get)))
             for variable, version in written.items():
                 if variable == "double" and sys.version_info[:2] != (3, 11):
                     with pytest.raises(Lost):  # Its bytecode would crash this Python.
@@ -165,7 +166,7 @@ def test_a_migration_that_fails_leaves_the_old_format_whole(tmp_path):
 
 def test_traces_of_another_epoch_are_not_served(notebook):
     notebook.run("%%node a\nx = 1")
-    notebook.ask(f"import nbgraph.runtime.results as results\nresults.EPOCH = {EPOCH + 1}\n%reload_ext nbgraph")
+    notebook.ask(f"import nbgraph.engine.results as results\nresults.EPOCH = {EPOCH + 1}\n%reload_ext nbgraph")
 
     notebook.run("%%node a\nx = 1")
 

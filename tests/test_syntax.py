@@ -72,7 +72,7 @@ def test_comments_and_blank_lines_may_stand_above_the_line():
     ],
 )
 def test_reads_are_the_names_used_before_they_are_assigned(source, reads):
-    assert Code(source).clues.reads == reads
+    assert Code(source).references.reads == reads
 
 
 def test_only_meaning_is_digested():

@@ -25,7 +25,7 @@ def written(source):
 def restored(source):
     namespace, copies = {"__name__": "__main__", "np": np, "pd": pd, "math": math, "sys": sys}, {}
     for name, version in written(source).items():
-        copies[name] = version.copy(tuple(copies[link.key] for link in version.links))
+        copies[name] = version.copy(tuple(copies[link.name] for link in version.links))
         namespace[name] = copies[name].load(None, namespace)
     return namespace
 

@@ -8,10 +8,10 @@ from typing import Any
 import nbformat
 
 from nbgraph.cli.deps import Flowchart
-from nbgraph.runtime.naming import natural_name
 from nbgraph.syntax import control
 from nbgraph.syntax.code import Code, Transform
 from nbgraph.syntax.line import parse_line, split_cell
+from nbgraph.syntax.naming import natural_name
 
 LOADS = re.compile(r"(?m)^[ \t]*%(re)?load_ext[ \t]+nbgraph\b")
 
@@ -28,7 +28,7 @@ def adopt(document: Any, transform: Transform) -> int:
     chart = Flowchart([code for _, code in parsed])
     count = 0
     for cell, code in parsed:
-        if split_cell(cell.source) or not control.can_be_node(cell.source):
+        if split_cell(cell.source) or not control.is_node(cell.source, all_cells=True):
             chart.add(None, code)
             continue
         base = natural_name(code)

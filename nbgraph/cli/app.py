@@ -4,7 +4,6 @@ import json
 import shlex
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -12,18 +11,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from nbgraph.cli import adoption, writing
-from nbgraph.cli.opening import FAILED, WRONG_USE, exit_code, leave, opened, parameter, refusals, run_or_leave
-from nbgraph.cli.terminal import TerminalScreen
-from nbgraph.executors.shell import new_shell
-from nbgraph.runtime import commands
-from nbgraph.runtime.batch import Batch
-from nbgraph.runtime.picture import Verdict
-from nbgraph.runtime.policy import Plan
-from nbgraph.runtime.reading import read_notebook
-from nbgraph.runtime.report import Report
-from nbgraph.runtime.verify import departures_from_plain_run
-from nbgraph.store import home
-from nbgraph.store.cache import Cache
+from nbgraph.cli.opening import FAILED, WRONG_USE, Opened, exit_code, leave, opened, parameter, refusals, run_or_leave
+from nbgraph.session import Tally, Verdict, new_shell, read_notebook, tend_cache
 from nbgraph.syntax.transform import transformer
 from nbgraph.views import lines, tables
 from nbgraph.views.words import counted
@@ -43,12 +32,10 @@ Params = Annotated[list[str] | None, typer.Option("-p", "--param", metavar="NAME
 Output = Annotated[Path | None, typer.Option("-o", "--output", help="Write the notebook with its outputs here.")]
 
 
-def _finish(batch: Batch, plan: Plan, began: float) -> NoReturn:
-    screen, nodes = batch.session.screen, batch.session.graph.nodes.values()
-    assert isinstance(screen, TerminalScreen)
-    troubles = lines.troubles({*plan.targets, *plan.was_forced})
-    screen.say(" · ".join(filter(None, [lines.summary(nodes, time.monotonic() - began), troubles])))
-    raise typer.Exit(exit_code(plan))
+def _finish(open_notebook: Opened, tally: Tally, began: float) -> NoReturn:
+    summary = lines.summary(open_notebook.session.nodes(), time.monotonic() - began)
+    open_notebook.screen.say(" · ".join(filter(None, [summary, lines.troubles({*tally.targets, *tally.tried})])))
+    raise typer.Exit(exit_code(tally))
 
 
 @app.command()
@@ -66,19 +53,20 @@ def run(
     """Run what is stale. Exits 0 when done, 1 on a failure, 2 on wrong use, 3 when waiting for a person."""
     with refusals():
         output = output and writing.check_destination(output, notebook)
-    with opened(notebook, params, is_quiet=dry_run) as batch:
-        plan = commands.plan_for(batch.session, nodes or (), jobs, force=force)
+    with opened(notebook, params, is_quiet=dry_run) as open_notebook:
+        session, batch, shell, _ = open_notebook
+        plan = session.plan(nodes or (), jobs, force=force)
         if dry_run:
-            run_or_leave(batch, nodes, only_looks=True, keep_going=True)
-            return print(lines.would_run(commands.dry_run(batch.session, plan)))
+            run_or_leave(batch, nodes, is_inspection=True, keep_going=True)
+            return print(lines.would_run(session.dry_run(plan)))
         began = time.monotonic()
         try:
-            plan = run_or_leave(batch, nodes, jobs=jobs, on=on and on.value, force=force, keep_going=keep_going)
+            tally = run_or_leave(batch, nodes, jobs=jobs, on=on and on.value, force=force, keep_going=keep_going)
         finally:
             if output:
-                writing.fill_in(batch, params or [])
+                writing.fill_in(batch, shell, params or [])
                 writing.write(batch.document, output)
-        _finish(batch, plan, began)
+        _finish(open_notebook, tally, began)
 
 
 @app.command()
@@ -88,9 +76,9 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="An object with an entry for each node.")] = False,
 ) -> None:
     """Show which nodes are fresh in the cache. Runs no node."""
-    with opened(notebook, params, is_quiet=True) as batch:
-        run_or_leave(batch, only_looks=True, keep_going=True)
-        rows = tables.status_rows(Report(batch.session).picture())
+    with opened(notebook, params, is_quiet=True) as (session, batch, *_):
+        run_or_leave(batch, is_inspection=True, keep_going=True)
+        rows = tables.status_rows(session.picture())
         print(json.dumps(rows, indent=2) if as_json else lines.status(rows))
 
 
@@ -101,11 +89,9 @@ def export(notebook: Notebook, file: Path, params: Params = None) -> None:
 
     with refusals():
         file = writing.check_destination(file, notebook)
-    with opened(notebook, params, is_quiet=True) as batch:
-        run_or_leave(batch, only_looks=True, keep_going=True)
-        report = Report(batch.session)
-        batch.session.timeline = report.logged_timeline()
-        write_picture(report.picture(), file)
+    with opened(notebook, params, is_quiet=True) as (session, batch, *_):
+        run_or_leave(batch, is_inspection=True, keep_going=True)
+        write_picture(session.picture(from_log=True), file)
 
 
 @app.command()
@@ -117,15 +103,14 @@ def verify(
     ] = False,
 ) -> None:
     """Bring the notebook up to date, effects aside, then run each node again with no cache and compare."""
-    with opened(notebook, params, is_quiet=True) as batch:
-        session = batch.session
-        plan = run_or_leave(batch, keep_going=True, spares_effects=True)
-        has_failed, troubles = exit_code(plan) == FAILED, lines.troubles(plan.targets)
-        differences, left_out = commands.check_against_clean_run(session)
-        print(lines.verification(differences, left_out, len(session.graph.nodes)))
+    with opened(notebook, params, is_quiet=True) as (session, batch, *_):
+        tally = run_or_leave(batch, keep_going=True, spares_effects=True)
+        has_failed, troubles = exit_code(tally) == FAILED, lines.troubles(tally.targets)
+        differences, left_out = session.verify()
+        print(lines.verification(differences, left_out, len(session.nodes())))
         if has_failed:
             leave(FAILED, troubles)
-        departures = departures_from_plain_run(session.ledger)
+        departures = session.departures_from_plain_run()
         print("\n".join(departures) or "every node sees what it would in a plain run")
         if differences or (plain and departures):
             leave(FAILED, f"the notebook does not equal a {'clean' if differences else 'plain'} run")
@@ -134,13 +119,14 @@ def verify(
 def _decide(notebook: Path, node: str, params: list[str] | None, verdict: Verdict, outputs: Sequence[str] = ()) -> None:
     with refusals():
         supplied = {name: repr(value) for name, value in (parameter(each, "resolve") for each in outputs)}
-    with opened(notebook, params) as batch:
+    with opened(notebook, params) as open_notebook:
+        session, batch, *_ = open_notebook
         began = time.monotonic()
-        plan = run_or_leave(batch, [node], stops_before=batch.session.node(node))
-        if any(cell.state == "failed" for cell in plan.was_forced):
-            _finish(batch, plan, began)
-        commands.decide(batch.session, node, verdict, supplied)
-        _finish(batch, run_or_leave(batch), began)
+        tally = run_or_leave(batch, [node], stops_before=node)
+        if not any(cell.state == "failed" for cell in tally.tried):
+            session.plan_after(node, verdict, supplied)
+            tally = run_or_leave(batch)
+        _finish(open_notebook, tally, began)
 
 
 @app.command()
@@ -174,8 +160,7 @@ def resolve(
 @app.command()
 def cache(chore: Annotated[Chore | None, typer.Argument()] = None) -> None:
     """Show the cache's size and place, or free it."""
-    with closing(Cache(home.cache_folder(), print)) as store:
-        print(lines.usage(commands.tend_cache(store, chore.value if chore else "")))
+    print(lines.usage(tend_cache(chore.value if chore else "")))
 
 
 @app.command()

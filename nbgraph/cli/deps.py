@@ -10,20 +10,11 @@ import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
-from nbgraph.executors.namespace import is_tracked
-from nbgraph.syntax import strings
-from nbgraph.syntax.clues import EVERYTHING
+from nbgraph.syntax import idioms, strings
 from nbgraph.syntax.code import Code
+from nbgraph.syntax.names import is_tracked
+from nbgraph.syntax.references import EVERYTHING
 
-CALM_CALLS = frozenset(
-    strings.words(
-        """abs dict display float int len list max min print range round set sorted str sum tuple type
-        DataFrame Series arange array concat linspace merge ones read_csv read_parquet to_datetime zeros
-        astype copy corr count describe drop dropna fillna head info isna mean median notna quantile rename
-        reset_index set_index sort_index sort_values std tail unique value_counts"""
-    )
-)
-"""Given plain data, these change none of it and return plain data."""
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.GeneratorExp)
 
 
@@ -48,7 +39,7 @@ class Flowchart:
     def add(self, name: str | None, code: Code) -> list[str]:
         """The deps for the next cell. One without a name gets none, and is nobody's."""
         number, touched = len(self._names), self._touched_by(code)
-        writers = {self._last_writer[each] for each in code.clues.reads if each in self._last_writer}
+        writers = {self._last_writer[each] for each in code.references.reads if each in self._last_writer}
         deps = sorted(each for each in writers if name and self._names[each])
         while not self._is_safe(ancestors := self._with_ancestors(deps), touched):
             del deps[0]
@@ -70,13 +61,13 @@ class Flowchart:
     def _touched_by(self, code: Code) -> set[str]:
         nodes = list(ast.walk(code.tree))
         names = {node.id for node in nodes if isinstance(node, ast.Name)}
-        if EVERYTHING in code.clues.mentions or names & {"globals", "vars", "eval", "exec"}:
+        if EVERYTHING in code.references.mentions or names & {"globals", "vars", "eval", "exec"}:
             return set(self._variables)
         if code.binds_anything:
             names.update(self._may_write)
         if any(isinstance(node, DEFINITIONS) for node in nodes):
             names.update(strings.words(code.python))
-        named = self._variables & {*names, *code.clues.reads, *code.binds}
+        named = self._variables & {*names, *code.references.reads, *code.binds}
         return named.union(*(self._family.get(each, ()) for each in named))
 
     def _with_ancestors(self, deps: list[int]) -> set[int]:
@@ -94,9 +85,8 @@ class Flowchart:
 def _is_calm(code: Code) -> bool:
     for node in ast.walk(code.tree):
         if isinstance(node, ast.Call):
-            called = getattr(node.func, "attr", getattr(node.func, "id", ""))
             options = {keyword.arg for keyword in node.keywords}
-            if called not in CALM_CALLS or options & {None, "inplace", "out", "chunksize", "iterator"}:
+            if not idioms.only_computes(node) or options & {None, "inplace", "out", "chunksize", "iterator"}:
                 return False
         elif isinstance(node, (*DEFINITIONS, ast.AugAssign, ast.Delete, ast.ImportFrom)) or (
             isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)

@@ -7,20 +7,23 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import typer
 
 from nbgraph.cli.terminal import TerminalScreen
 from nbgraph.errors import BadOption, NBGraphError
-from nbgraph.executors import shell as shells
-from nbgraph.executors.namespace import Namespace
-from nbgraph.runtime.batch import Batch
-from nbgraph.runtime.policy import Plan
-from nbgraph.runtime.reading import read_notebook
-from nbgraph.runtime.screen import Screen
-from nbgraph.runtime.session import Session
-from nbgraph.runtime.settings import NBGraph
+from nbgraph.session import (
+    Batch,
+    NBGraph,
+    Screen,
+    Session,
+    Tally,
+    act_as_a_kernel,
+    environment_of_a_kernel,
+    new_shell,
+    read_notebook,
+)
 from nbgraph.syntax.parameters import literal_or_text
 
 DONE, FAILED, WRONG_USE, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
@@ -50,8 +53,15 @@ def parameter(text: str, taker: str = "-p") -> tuple[str, Any]:
     return name, literal_or_text(value)
 
 
+class Opened(NamedTuple):
+    session: Session
+    batch: Batch
+    shell: Any
+    screen: TerminalScreen
+
+
 @contextmanager
-def opened(path: Path, params: Sequence[str] | None, is_quiet: bool = False) -> Iterator[Batch]:
+def opened(path: Path, params: Sequence[str] | None, is_quiet: bool = False) -> Iterator[Opened]:
     from IPython.core import page
 
     with refusals():
@@ -59,20 +69,19 @@ def opened(path: Path, params: Sequence[str] | None, is_quiet: bool = False) -> 
         as_typed = shlex.join([str(path), *(word for each in params or () for word in ("-p", each))])
         path = path.absolute()
         os.chdir(path.parent)
-        os.environ.setdefault("MPLBACKEND", shells.INLINE_BACKEND)
+        os.environ.update(environment_of_a_kernel() | dict(os.environ))
         sys.path.insert(0, "")
         sys.argv[1:] = []
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-        shell = shells.new_shell()
+        shell = new_shell()
         shell.set_hook("show_in_pager", page.as_hook(page.display_page))
-        screen = Screen() if is_quiet else TerminalScreen(shell, as_typed)
-        session = Session(shell, Namespace(shell.user_ns, shell.user_ns_hidden), NBGraph(), screen, path)
-        with closing(session):
-            shells.format_as_a_kernel(session.world.patches)
-            yield Batch(session, document, given)
+        screen = TerminalScreen(shell, as_typed)
+        with closing(Session(shell, NBGraph(), Screen() if is_quiet else screen, path)) as session:
+            act_as_a_kernel()
+            yield Opened(session, session.load(document, given), shell, screen)
 
 
-def run_or_leave(batch: Batch, nodes: Sequence[str] | None = None, **how: Any) -> Plan:
+def run_or_leave(batch: Batch, nodes: Sequence[str] | None = None, **how: Any) -> Tally:
     """Ends the command if a plain cell fails."""
     try:
         return batch.run(nodes or (), **how)
@@ -83,13 +92,13 @@ def run_or_leave(batch: Batch, nodes: Sequence[str] | None = None, **how: Any) -
         raise
 
 
-def exit_code(plan: Plan) -> int:
-    causes = {cell.cause or cell for cell in plan.targets if not cell.is_settled}
-    others = {cell for cell in plan.was_forced if cell.state in ("failed", "waiting", "unknown")}
+def exit_code(tally: Tally) -> int:
+    causes = {cell.cause for cell in tally.targets if not cell.is_settled}
+    others = {cell for cell in tally.tried if cell.state in ("failed", "waiting", "unknown")}
     states = {cell.state for cell in causes | others}
     if states & {"failed", "blocked"}:
         return FAILED
     if states & {"waiting", "unknown"}:
         return WAITING
     # What is left was held. That is as it should be, unless it was asked for or keeps a plain cell from running.
-    return FAILED if any(plan.named or cell.problem for cell in causes) else DONE
+    return FAILED if any(tally.plan.named or cell.has_problem for cell in causes) else DONE

@@ -6,9 +6,7 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
-from nbgraph.runtime.cell import Cell
-from nbgraph.runtime.screen import Screen
-from nbgraph.store.trace import Output
+from nbgraph.session import CellInfo, Output, Screen
 from nbgraph.views import lines, outputs
 from nbgraph.views.words import duration, printable
 
@@ -19,19 +17,19 @@ class TerminalScreen(Screen):
     def __init__(self, shell: Any, notebook: str) -> None:
         """`notebook` is its path and parameters, as a later command would have to give them."""
         self._shell, self._notebook = shell, notebook
-        self._live: set[Cell] = set()
-        self._said: dict[Cell, str] = {}
+        self._live: set[CellInfo] = set()
+        self._said: dict[CellInfo, str] = {}
         self._has_bar = False
         self._is_mid_line = False
 
-    def emit(self, cell: Cell, output: Output) -> None:
+    def emit(self, cell: CellInfo, output: Output) -> None:
         self._live.add(cell)
         if output["output_type"] == "stream":
             self._write(output["text"], output["name"] == "stderr")
         elif output["output_type"] in ("display_data", "execute_result") and "text/plain" in output["data"]:
             self.line(output["data"]["text/plain"])
 
-    def end(self, cell: Cell) -> None:
+    def end(self, cell: CellInfo) -> None:
         shown = outputs.of_cell(cell, self._shell)
         for output in shown if cell not in self._live else ():
             self.emit(cell, output)
@@ -42,10 +40,10 @@ class TerminalScreen(Screen):
         if not cell.is_node:
             return
         said = f"{cell.state} · {cell.reason}"
-        if cell.state == "fresh" and cell.result:
-            ran = " · ".join(filter(None, [f"ran in {duration(cell.result.trace.seconds)}", lines.unstored(cell)]))
+        if cell.state == "fresh":
+            ran = " · ".join(filter(None, [f"ran in {duration(cell.seconds)}", lines.unstored(cell)]))
             said = lines.restored(cell) if cell.cached else ran
-        note, cell.note = cell.note, ""
+        note = cell.take_note()
         if cell.state == "fresh" or self._said.get(cell) != said:
             self.say(f"{cell.name}: {said}{note and ' · '}{note}")
         self._said[cell] = said

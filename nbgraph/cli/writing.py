@@ -8,7 +8,7 @@ from typing import Any
 import nbformat
 
 from nbgraph.errors import BadOption
-from nbgraph.runtime.batch import Batch
+from nbgraph.session import Batch
 from nbgraph.views import outputs
 
 
@@ -23,12 +23,12 @@ def check_destination(destination: Path, source: Path | None = None) -> Path:
     return destination.absolute()
 
 
-def fill_in(batch: Batch, params: list[str]) -> None:
+def fill_in(batch: Batch, shell: Any, params: list[str]) -> None:
     count = 0
     for index, saved in enumerate(batch.document.cells):
         if saved.cell_type == "code":
             cell = batch.cells.get(index)
-            shown = outputs.of_cell(cell, batch.session.shell) if cell else []
+            shown = outputs.of_cell(cell, shell) if cell else []
             if cell and cell.is_node and cell.state != "fresh" and not cell.error:
                 shown.append(outputs.quiet(f"{cell.state} · {cell.reason}"))
             has_run = cell and (cell.error or (cell.is_node and cell.is_settled) or cell in batch.plain_done)

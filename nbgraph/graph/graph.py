@@ -1,30 +1,19 @@
 """The cells in notebook order, and the edges that their reads and writes imply."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import Generic, TypeVar
 
 from nbgraph.errors import AmbiguousName, Cycle
-from nbgraph.graph.options import Options
-from nbgraph.graph.vertex import Vertex, is_variable
+from nbgraph.graph.vertex import Vertex
+from nbgraph.resources.key import Key
+from nbgraph.resources.variables import FromDep, Variable
+from nbgraph.syntax.options import Options
+from nbgraph.traversal import reach
 
 V = TypeVar("V", bound=Vertex)
-T = TypeVar("T")
 position = attrgetter("position")
-
-
-def reach(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> Iterator[T]:
-    """Each of these vertices, and each that `step` leads to from them, once."""
-    pending = list(dict.fromkeys(starts))
-    seen = set(pending)
-    while pending:
-        vertex = pending.pop()
-        yield vertex
-        for other in step(vertex):
-            if other not in seen:
-                seen.add(other)
-                pending.append(other)
 
 
 class Graph(Generic[V]):
@@ -33,8 +22,8 @@ class Graph(Generic[V]):
     def __init__(self, rewired: Callable[[V], None]) -> None:
         self.order: list[V] = []
         self.nodes: dict[str, V] = {}
-        self.writers: dict[str, list[V]] = {}
-        self.readers: dict[str, list[V]] = {}
+        self.writers: dict[Key, list[V]] = {}
+        self.readers: dict[Key, list[V]] = {}
         self._former: dict[str, V] = {}
         self._named_by: dict[str, set[V]] = {}
         self._looking_down: set[V] = set()
@@ -122,7 +111,7 @@ class Graph(Generic[V]):
         elif vertex.reads or vertex.parents:
             self._wire(vertex)
 
-    def update(self, vertex: V, reads: frozenset[str], writes: frozenset[str]) -> None:
+    def update(self, vertex: V, reads: frozenset[Key], writes: frozenset[Key]) -> None:
         changed = writes ^ vertex.writes
         self._reindex(self.readers, vertex, vertex.reads, reads)
         self._reindex(self.writers, vertex, vertex.writes, writes)
@@ -133,7 +122,7 @@ class Graph(Generic[V]):
         if changed:
             self.rewire_readers(vertex, changed)
 
-    def rewire_readers(self, writer: V, keys: Iterable[str]) -> None:
+    def rewire_readers(self, writer: V, keys: Iterable[Key]) -> None:
         affected: set[V] = set()
         for key in keys:
             if readers := self.readers.get(key):
@@ -143,16 +132,15 @@ class Graph(Generic[V]):
         for reader in affected:
             self._wire(reader)
 
-    def source(self, reader: V, key: str) -> V | None:
+    def source(self, reader: V, key: Key) -> V | None:
         """The cell that `reader` takes this resource from."""
         consulted = self.consulted(reader, key)
         return consulted[-1] if consulted and not consulted[-1].skipped else None
 
-    def consulted(self, reader: V, key: str) -> list[V]:
+    def consulted(self, reader: V, key: Key) -> list[V]:
         """The skipped writers that were passed over, and last the source, if there is one."""
-        if "@" in key and is_variable(key):
-            key, _, dep = key.partition("@")
-            return self._declared(key, [found] if (found := self.node(dep)) else [])
+        if key.kind is FromDep:
+            return self._declared(Variable.key(key.name), [found] if (found := self.node(key.part)) else [])
         writers = self.writers.get(key)
         if not writers:
             return []
@@ -160,7 +148,7 @@ class Graph(Generic[V]):
         consulted: list[V] = []
         if len(writers) == index == 1 and not self._looking_down:
             return writers
-        if reader.options.deps and is_variable(key) and any(writer.is_node for writer in writers):
+        if reader.options.deps and key.kind.is_variable and any(writer.is_node for writer in writers):
             consulted = self._declared(key, self.deps(reader))
             if consulted and not consulted[-1].skipped:
                 return consulted
@@ -172,12 +160,12 @@ class Graph(Generic[V]):
                     break
         return consulted
 
-    def nearest_above(self, reader: V, key: str) -> V | None:
+    def nearest_above(self, reader: V, key: Key) -> V | None:
         writers = self.writers.get(key, ())
         index = bisect_left(writers, reader.position, key=position)
         return writers[index - 1] if index else None
 
-    def _declared(self, key: str, deps: list[V]) -> list[V]:
+    def _declared(self, key: Key, deps: list[V]) -> list[V]:
         def beyond(vertex: V) -> list[V]:
             return [] if key in vertex.writes and not vertex.skipped else self.deps(vertex)
 
@@ -188,8 +176,8 @@ class Graph(Generic[V]):
             sources = sorted((vertex for vertex in sources if vertex not in upstream), key=position)
         if len(sources) > 1:
             raise AmbiguousName(
-                f"`{key}` is written by both `{sources[0].name}` and `{sources[1].name}`, and neither "
-                f"follows the other.\nDrop one from --deps, or join them with --merge {key}=list."
+                f"{key} is written by both `{sources[0].name}` and `{sources[1].name}`, and neither "
+                f"follows the other.\nDrop one from --deps, or join them with --merge {key.name}=list."
             )
         return [vertex for vertex in found if vertex.skipped] + sources
 
@@ -223,7 +211,7 @@ class Graph(Generic[V]):
             vertex.position = index
 
     @staticmethod
-    def _reindex(index: dict[str, list[V]], vertex: V, old: frozenset[str], new: frozenset[str]) -> None:
+    def _reindex(index: dict[Key, list[V]], vertex: V, old: frozenset[Key], new: frozenset[Key]) -> None:
         for key in old - new:
             vertices = index[key]
             del vertices[bisect_left(vertices, vertex.position, key=position)]

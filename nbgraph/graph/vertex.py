@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import Self
 
-from nbgraph.graph.options import NO_OPTIONS, Options
+from nbgraph.resources.key import Key
+from nbgraph.syntax.options import NO_OPTIONS, Options
 
 
 class Vertex:
@@ -13,15 +14,10 @@ class Vertex:
         self.options = options
         self.position = 0.0
         self.skipped = False
-        self.reads: frozenset[str] = frozenset()
-        self.writes: frozenset[str] = frozenset()
+        self.reads: frozenset[Key] = frozenset()
+        self.writes: frozenset[Key] = frozenset()
         self.parents: Collection[Self] = ()
         self.children: set[Self] = set()
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
-
-
-def is_variable(key: str) -> bool:
-    """A resource's key is `kind:name`, except a variable's, which is its bare name."""
-    return ":" not in key

@@ -7,23 +7,15 @@ from typing import Any
 
 from IPython.core.magic import no_var_expand
 
-from nbgraph.executors import capture
-from nbgraph.executors.body import complete
-from nbgraph.executors.namespace import Namespace
 from nbgraph.ipython import completion, tracebacks
-from nbgraph.ipython.editor import Editor
 from nbgraph.ipython.hooks import Hooks
 from nbgraph.ipython.lab import Lab
 from nbgraph.ipython.magics import Magics
 from nbgraph.ipython.placement import CellScreen
+from nbgraph.ipython.saved_order import SavedOrder
 from nbgraph.ipython.sliders import Sliders
-from nbgraph.resources import audit
-from nbgraph.resources.patches import Patches
-from nbgraph.runtime.notebook import Notebook
-from nbgraph.runtime.session import Session
-from nbgraph.runtime.settings import NBGraph
+from nbgraph.session import NBGraph, Patches, Session, complete, watch_prompt
 from nbgraph.syntax import control
-from nbgraph.syntax.line import HEADER
 
 AWAITS = re.compile(r"\b(?:await|async)\b")
 
@@ -35,10 +27,10 @@ class Extension:
         self._shell, self._patches = shell, Patches()
         self._settings = NBGraph(parent=shell)
         screen = CellScreen(shell, lambda: self._lab)
-        self._session = session = Session(shell, Namespace(shell.user_ns, shell.user_ns_hidden), self._settings, screen)
-        self.notebook = Notebook(session, is_terminal=not hasattr(shell, "kernel"))
-        self._magics = Magics(self.notebook, screen)
-        self._hooks = Hooks(shell, self.notebook, lambda: self._lab.connected)
+        saved, has_kernel = SavedOrder(shell), hasattr(shell, "kernel")
+        self.session = session = Session(shell, self._settings, screen, saved.path, is_terminal=not has_kernel)
+        self._magics = Magics(session, screen, has_kernel)
+        self._hooks = Hooks(shell, session, saved, lambda: self._lab.connected)
         self._sliders = Sliders(shell, session, self._magics, self._hooks)
         self._may_await = False
         self._real_transform = shell.transform_cell
@@ -47,18 +39,17 @@ class Extension:
         self._real_is_async = shell.should_run_async
         self._patches.replace(shell, "should_run_async", self._is_async)
         tracebacks.install(shell, self._patches)
-        capture.respect_output_widgets(session.world.patches)
         if kernel := getattr(shell, "kernel", None):
             # ipykernel puts these in the place of `input` and `getpass` for each cell.
-            audit.watch_prompt(self._patches, kernel, "raw_input", is_secret=False)
-            audit.watch_prompt(self._patches, kernel, "getpass", is_secret=True)
+            watch_prompt(self._patches, kernel, "raw_input", is_secret=False)
+            watch_prompt(self._patches, kernel, "getpass", is_secret=True)
         shell.configurables.append(self._settings)
         shell.register_magic_function(
             no_var_expand(lambda line, cell: self.node(f"%%node {line}\n{cell}")), "cell", "node"
         )
         shell.register_magic_function(no_var_expand(lambda line: self.graph(line)), "line", "graph")
-        self._patches.on_undo(completion.install(shell, lambda: session.graph.nodes))
-        self._lab: Lab = Lab(shell, Editor(self.notebook, self._magics.report))
+        self._patches.on_undo(completion.install(shell, lambda: [node.name for node in session.nodes()]))
+        self._lab: Lab = Lab(shell, session)
         atexit.register(self.close)
 
     def close(self) -> None:
@@ -69,13 +60,11 @@ class Extension:
         self._shell.configurables.remove(self._settings)
         self._shell.magics_manager.magics["cell"].pop("node", None)
         self._shell.magics_manager.magics["line"].pop("graph", None)
-        self._session.close()
+        self.session.close()
 
     def _transform(self, text: str) -> str:
         """A magic cannot await, and must be a cell's first line. A call of ours has neither limit."""
-        if HEADER.match(text) or (
-            self._settings.all_cells and self._hooks.is_users_cell() and control.can_be_node(text)
-        ):
+        if control.is_node(text, self._settings.all_cells and self._hooks.is_users_cell()):
             self._may_await |= AWAITS.search(text) is not None
             call, argument = "node", text
         elif match := control.ONLY_GRAPH.fullmatch(text):

@@ -11,21 +11,21 @@ from typing import Any, Protocol
 
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 
-from nbgraph.runtime.picture import Box, Controls
+from nbgraph.session import Box, Controls, NBGraph
+from nbgraph.syntax import control
 from nbgraph.views.faces import LOOKS, caption_of, look_of
 from nbgraph.views.pacing import Paced, on_main_thread
 
 TARGET = "nbgraph"
-NODE_CELL = re.compile(r"\s*%%node\b")
 VIEW_CELL = re.compile(r"\s*%graph(\s+steps)?\s*")
 Cells = list[tuple[str, str]]
 
 
-class Editor(Protocol):
-    """The engine, as something that follows a notebook being edited."""
+class Editor(Controls, Protocol):
+    """A session, as something that follows a notebook being edited."""
 
     @property
-    def controls(self) -> Controls: ...
+    def settings(self) -> NBGraph: ...
 
     @property
     def queued(self) -> set[str]:
@@ -34,7 +34,7 @@ class Editor(Protocol):
     def sync(self, cells: Cells) -> None:
         """Every code cell's id and current source, in order."""
 
-    def run_all(self, before: str | None = None) -> None:
+    def run_all(self, cells: Cells, before: str | None = None) -> None:
         """Register every node and run what is stale, or only what is above this cell."""
 
 
@@ -105,7 +105,7 @@ class Lab:
             self._comm = create_comm(target_name=TARGET)
             self._comm.on_msg(lambda message: on_main_thread(lambda: self._obey(message["content"]["data"])))
             self._comm.on_close(lambda _: self._disconnect())
-            self._unsubscribe = self._editor.controls.subscribe(self._hear)
+            self._unsubscribe = self._editor.subscribe(self._hear)
 
     def _disconnect(self) -> None:
         if self._unsubscribe:
@@ -128,7 +128,10 @@ class Lab:
         self._notebooks[news["path"]] = cells
         self._editor.queued.clear()
         self._editor.queued.update(news["queued"])
-        self._editor.sync([cell for cells in self._notebooks.values() for cell in cells])
+        self._editor.sync(self._all_cells())
+
+    def _all_cells(self) -> Cells:
+        return [cell for cells in self._notebooks.values() for cell in cells]
 
     def _obey(self, message: dict[str, Any]) -> None:
         answer: dict[str, Any] = {}
@@ -139,7 +142,7 @@ class Lab:
             elif message.get("ask") == "unrun":
                 answer["unrun"] = self._unrun(self._notebooks[message["path"]])
             elif message.get("ask") == "run":
-                self._editor.run_all(message.get("before"))
+                self._editor.run_all(self._all_cells(), message.get("before"))
         # A message has no cell to raise in.
         except KeyboardInterrupt:
             answer["problem"] = "Interrupted."
@@ -150,23 +153,25 @@ class Lab:
 
     def _unrun(self, cells: Cells) -> list[str]:
         """Plain cells that nodes may need, and views, which have not run here as they now read."""
-        last = max((place for place, (_, source) in enumerate(cells) if NODE_CELL.match(source)), default=len(cells))
+        all_cells = self._editor.settings.all_cells
+        nodes = {place for place, (_, source) in enumerate(cells) if control.is_node(source, all_cells)}
+        last = max(nodes, default=len(cells))
         return [
             cell_id
             for place, (cell_id, source) in enumerate(cells)
-            if source.strip() and not NODE_CELL.match(source) and self._ran.get(cell_id) != source
+            if source.strip() and place not in nodes and self._ran.get(cell_id) != source
             if place < last or VIEW_CELL.fullmatch(source)
         ]
 
     def _hear(self, names: Collection[str], at_rest: bool) -> None:
-        boxes = filter(None, map(self._editor.controls.box, names))
+        boxes = filter(None, map(self._editor.box, names))
         self._marks.update({box.cell_id: _mark(box) for box in boxes if box.cell_id})
         self._send_marks.soon()
         if at_rest:
             self._review.soon()
 
     def _mark_all(self) -> None:
-        boxes = self._editor.controls.picture().boxes
+        boxes = self._editor.picture().boxes
         self._marks = {box.cell_id: _mark(box) for box in boxes if box.cell_id and box.kind == "node"}
         self._send_marks.now()
 

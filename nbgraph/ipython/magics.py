@@ -4,59 +4,37 @@ import time
 from pathlib import Path
 from typing import Any
 
-from nbgraph.executors.interrupts import interrupts
 from nbgraph.ipython.placement import CellScreen
-from nbgraph.runtime import commands
-from nbgraph.runtime.cell import Cell
-from nbgraph.runtime.notebook import Notebook
-from nbgraph.runtime.policy import Plan
-from nbgraph.runtime.report import Report, explain
+from nbgraph.session import CellInfo, Plan, Session, interrupts
 from nbgraph.syntax.command import parse_command
 from nbgraph.views import lines
 
 
 class Magics:
-    def __init__(self, notebook: Notebook, screen: CellScreen) -> None:
-        self._notebook, self._session, self._screen = notebook, notebook.session, screen
-        self.report = Report(notebook.session)
+    def __init__(self, session: Session, screen: CellScreen, has_kernel: bool) -> None:
+        self._session, self._screen, self._has_kernel = session, screen, has_kernel
 
     async def node(self, text: str, cell_id: str | None, can_await: bool) -> None:
-        with interrupts:
-            await self._node(text, cell_id, can_await)
-
-    async def _node(self, text: str, cell_id: str | None, can_await: bool) -> None:
         session = self._session
-        commands.refuse_inside_node(session)
-        try:
-            cell = self._notebook.declare(text, cell_id)
-        except BaseException:
-            session.notify(at_rest=True)
-            raise
-        cell.is_unrun = False
-        self._notebook.carry_history(cell)
-        if session.settings.mode == "declare":
-            self._screen.open(cell)
-            cell.cached = cell.is_settled
-            self._screen.close("")
-            return session.notify(at_rest=True)
-        plan = Plan([cell], follows=session.settings.mode == "auto", jobs=session.settings.jobs, can_await=can_await)
-        cell.cached = True
-        await self.perform(plan, cell)
-        return commands.raise_for(session, plan, blocked=False)
+        with interrupts:
+            cell = session.declare(text, cell_id)
+            if session.settings.mode == "declare":
+                self._screen.open(cell)
+                self._screen.close("")
+                return session.notify()
+            await self.perform(plan := session.plan_for_cell(cell.name, can_await), cell)
+            return session.raise_for(plan, blocked=False)
 
-    async def perform(self, plan: Plan, own: Cell | None = None) -> None:
-        session, began, line = self._session, time.monotonic(), ""
+    async def perform(self, plan: Plan, own: CellInfo | None = None) -> None:
+        began, line = time.monotonic(), ""
         self._screen.open(own)
         try:
-            run = await commands.update(session, plan)
+            touched = await self._session.update(plan)
             if own is None and not plan.is_automatic:
-                said = (
-                    lines.summary(run.endings.touched, time.monotonic() - began),
-                    lines.troubles(run.endings.touched),
-                )
+                said = lines.summary(touched, time.monotonic() - began), lines.troubles(touched)
                 line = " · ".join(filter(None, said))
-            elif own and own.is_settled and (session.ledger.unsettled or len(run.endings.touched) > 1):
-                line = lines.troubles(cell for cell in run.endings.touched if cell is not own)
+            elif own and own.is_settled and (others := [cell for cell in touched if cell != own]):
+                line = lines.troubles(others)
         finally:
             self._screen.close(line)
 
@@ -65,64 +43,58 @@ class Magics:
         command, words, flags = parse_command(line)
         if command == "run":
             is_dry, jobs = flags.pop("dry_run", False), flags.pop("j", None)
-            plan = commands.plan_for(session, words, jobs, can_await=can_await, **flags)
+            plan = session.plan(words, jobs, can_await=can_await, **flags)
             if is_dry:
-                return print(lines.would_run(commands.dry_run(session, plan)))
+                return print(lines.would_run(session.dry_run(plan)))
         elif command in ("approve", "reject", "resolve"):
             verdict: Any = words[-1] if command == "resolve" else command
-            plan = commands.decide(session, words[0], verdict, flags.get("outputs"))
-            plan.can_await = can_await
+            plan = session.plan_after(words[0], verdict, flags.get("outputs"), can_await)
         else:
-            commands.refresh(session)
+            session.refresh()
             return getattr(self, f"_{command}")(*words)
         await self.perform(plan)
-        return commands.raise_for(session, plan, blocked=command == "run")
+        return session.raise_for(plan, blocked=command == "run")
 
     def _show(self) -> None:
-        if hasattr(self._session.shell, "kernel"):
+        if self._has_kernel:
             from nbgraph.views.widget import GraphWidget
 
-            return _display(GraphWidget(self.report))
+            return _display(GraphWidget(self._session))
         from nbgraph.views.tree import tree
 
-        return print(tree(self.report.picture()))
+        return print(tree(self._session.picture()))
 
     def _steps(self) -> None:
         from nbgraph.views.steps import StepsWidget
 
-        _display(StepsWidget(self.report))
+        _display(StepsWidget(self._session))
 
     def _export(self, name: str) -> None:
         from nbgraph.views.export import export
 
-        export(self.report.picture(), Path(name).expanduser())
+        export(self._session.picture(), Path(name).expanduser())
 
     def _status(self) -> Any:
         from nbgraph.views import tables
 
-        return tables.status(self.report.picture())
+        return tables.status(self._session.picture())
 
     def _log(self, name: str | None = None) -> Any:
         from nbgraph.views import tables
 
-        cells = [self._session.node(name)] if name else self._session.graph.nodes.values()
-        return tables.log(self._session.journal.attempts([each for cell in cells for each in cell.names]))
+        return tables.log(self._session.attempts(name))
 
     def _why(self, name: str) -> None:
-        print("\n".join(explain(self._session, self._session.node(name))))
+        print("\n".join(self._session.explain(name)))
 
     def _verify(self) -> None:
-        differences, left_out = commands.check_against_clean_run(self._session)
-        print(lines.verification(differences, left_out, len(self._session.graph.nodes)))
+        print(lines.verification(*self._session.verify(), len(self._session.nodes())))
 
     def _remove(self, name: str) -> None:
-        commands.refuse_inside_node(self._session)
-        self._notebook.remove(self._session.node(name))
-        commands.refresh(self._session)
-        self._session.notify(at_rest=True)
+        self._session.remove(name)
 
     def _cache(self, action: str = "") -> None:
-        print(lines.usage(commands.tend_cache(self._session.cache, action)))
+        print(lines.usage(self._session.tend_cache(action)))
 
 
 def _display(widget: object) -> None:

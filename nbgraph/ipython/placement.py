@@ -1,16 +1,12 @@
 """Putting each node's output under its own cell."""
 
-import sys
 import time
 from collections.abc import Callable, Collection
 from typing import Any, Protocol
-from weakref import WeakKeyDictionary
 
-from nbgraph.executors.capture import Transcript
+from nbgraph.fallbacks import warn
 from nbgraph.ipython.slots import PAUSE, Slots, send
-from nbgraph.runtime.cell import Cell
-from nbgraph.runtime.screen import Screen
-from nbgraph.store.trace import Output
+from nbgraph.session import CellInfo, Output, Screen, Transcript
 from nbgraph.views import lines, outputs
 
 LONG_RUN = 2
@@ -27,19 +23,21 @@ class CellScreen(Screen):
     def __init__(self, shell: Any, frontend: Callable[[], Frontend]) -> None:
         self._shell, self._frontend = shell, frontend
         self._has_cells = hasattr(shell, "kernel")
-        self._slots: WeakKeyDictionary[Cell, Slots] = WeakKeyDictionary()
-        self._live: dict[Cell, tuple[Transcript, float]] = {}
-        self._own: Cell | None = None
+        self._slots: dict[CellInfo, Slots] = {}
+        self._live: dict[CellInfo, tuple[Transcript, float]] = {}
+        self._own: CellInfo | None = None
         self._has_emitted = self._is_shown = False
         self._began = self._ticked = 0.0
         self._progress: Slots | None = None
 
-    def open(self, own: Cell | None) -> None:
+    def open(self, own: CellInfo | None) -> None:
         """A run starts: from this node's cell, or from elsewhere."""
         self._own, self._has_emitted, self._began = own, False, time.monotonic()
         self._live.clear()
         if own:
             self._slots.pop(own, None)
+        else:
+            self._slots = {cell: slots for cell, slots in self._slots.items() if not cell.is_removed}
 
     def close(self, last_line: str) -> None:
         own, self._own = self._own, None
@@ -51,14 +49,14 @@ class CellScreen(Screen):
             send(self._shell, outputs.quiet(last_line))
         self._progress, self._is_shown = None, False
 
-    def begin(self, cell: Cell) -> None:
+    def begin(self, cell: CellInfo) -> None:
         self._live.pop(cell, None)
-        if cell is self._own and self._has_emitted and self._has_cells:
+        if cell == self._own and self._has_emitted and self._has_cells:
             self.emit(cell, {"output_type": "clear_output", "wait": True})
             self._has_emitted = False
 
-    def emit(self, cell: Cell, output: Output) -> None:
-        if cell is self._own and not self._is_shown:
+    def emit(self, cell: CellInfo, output: Output) -> None:
+        if cell == self._own and not self._is_shown:
             self._has_emitted = True
             return slots.add(output) if (slots := self._own_slots(cell)) else send(self._shell, output)
         if output["output_type"] == "update_display_data":
@@ -76,8 +74,8 @@ class CellScreen(Screen):
             self._replace(cell, outputs.native(transcript.outputs()))
         return None
 
-    def end(self, cell: Cell) -> None:
-        if cell is self._own and not self._is_shown:
+    def end(self, cell: CellInfo) -> None:
+        if cell == self._own and not self._is_shown:
             return self._end_own(cell)
         was_live = self._live.pop(cell, None) is not None
         if cell.state == "stale":
@@ -86,17 +84,16 @@ class CellScreen(Screen):
             return self._replace(
                 cell, [*outputs.of_cell(cell, self._shell), outputs.quiet(lines.node_line(cell, False))]
             )
-        if not was_live and cell.state == "fresh" and cell.result and cell.result.outputs and not cell.cached:
-            for output in (outputs.quiet(f"{cell.name}:"), *cell.result.outputs):
+        if not was_live and cell.outputs and not cell.cached:
+            for output in (outputs.quiet(f"{cell.name}:"), *cell.outputs):
                 send(self._shell, _not_as_result(output))
         return None
 
-    def _end_own(self, cell: Cell) -> None:
+    def _end_own(self, cell: CellInfo) -> None:
         self._is_shown = True
         slots = self._own_slots(cell, will_be_replaced=not cell.is_settled)
         if not self._has_emitted:
-            stored = cell.result.outputs if cell.result and cell.state == "fresh" else []
-            for output in cell.shown_on_error or [] if cell.state == "failed" else stored:
+            for output in cell.unkept_outputs if cell.state == "failed" else cell.outputs:
                 slots.add(output, is_live=False) if slots else send(self._shell, output)
         line = lines.node_line(cell, True)
         if slots:
@@ -104,17 +101,17 @@ class CellScreen(Screen):
         elif line:
             send(self._shell, outputs.quiet(line))
 
-    def _own_slots(self, cell: Cell, will_be_replaced: bool = False) -> Slots | None:
+    def _own_slots(self, cell: CellInfo, will_be_replaced: bool = False) -> Slots | None:
         """None where no other cell can rerun this node, or the extension can replace its output natively."""
         if cell not in self._slots and self._has_cells and not self._frontend().connected:
-            if will_be_replaced or (cell.id and (cell.parents or cell.clues.paths)):
+            if will_be_replaced or (cell.id and cell.has_sources):
                 self._slots[cell] = Slots(self._shell)
         return self._slots.get(cell)
 
-    def _has_place(self, cell: Cell) -> bool:
+    def _has_place(self, cell: CellInfo) -> bool:
         return cell in self._slots or bool(cell.id and self._frontend().connected)
 
-    def _replace(self, cell: Cell, new: list[Output]) -> None:
+    def _replace(self, cell: CellInfo, new: list[Output]) -> None:
         if cell.id and self._frontend().connected:
             self._frontend().replace(cell.id, [each for each in new if each.get("data", True)])
         else:
@@ -137,7 +134,7 @@ class CellScreen(Screen):
             self._progress.close(line)
 
     def warn(self, text: str) -> None:
-        print(f"nbgraph: {text}", file=sys.stderr)
+        warn(text)
 
 
 def _not_as_result(output: Output) -> Output:

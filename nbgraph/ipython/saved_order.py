@@ -5,13 +5,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from nbgraph.resources.files import stamp_of
+from nbgraph.session import stamp_of
 
 
 class SavedOrder:
-    def __init__(self, shell: Any, folder: str) -> None:
+    def __init__(self, shell: Any) -> None:
         name = shell.user_ns.get("__vsc_ipynb_file__") or os.environ.get("JPY_SESSION_NAME")
-        self.path = Path(folder, os.path.basename(name)) if name and hasattr(shell, "kernel") else None
+        self.path = Path(os.getcwd(), os.path.basename(name)) if name and hasattr(shell, "kernel") else None
         self._stamp: object = None
 
     def news(self) -> list[str] | None:

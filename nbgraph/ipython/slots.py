@@ -6,8 +6,7 @@ import sys
 import time
 from typing import Any
 
-from nbgraph.executors.capture import Transcript
-from nbgraph.store.trace import Output
+from nbgraph.session import Output, Transcript
 from nbgraph.views import outputs
 
 MOST_SLOTS = 50

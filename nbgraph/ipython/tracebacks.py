@@ -4,9 +4,7 @@ import sys
 from traceback import walk_tb
 from typing import Any
 
-from nbgraph.executors.body import users_traceback
-from nbgraph.resources.patches import Patches
-from nbgraph.resources.places import HIDDEN, is_ours
+from nbgraph.session import HIDDEN, Patches, is_ours, users_traceback
 
 
 def install(shell: Any, patches: Patches) -> None:

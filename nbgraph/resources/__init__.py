@@ -1,1 +1,15 @@
-"""One module for each kind of thing that a node can touch."""
+"""What a node can touch: `Key`, and one class for each kind. A library's kinds are in its own file."""
+
+# A kind is registered by being defined, and a stored key may name any.
+from nbgraph.resources import (  # noqa: F401
+    environment,
+    files,
+    generators,
+    interpreter,
+    module_data,
+    modules,
+    packages,
+    setups,
+    variables,
+    widgets,
+)

@@ -3,55 +3,47 @@
 import os
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
-from nbgraph.resources import credentials
-from nbgraph.resources.observation import Observation, asked_by_user
-from nbgraph.resources.patches import Patches
+from nbgraph.library import libraries
+from nbgraph.resources.key import Key, Kind, Past, Sight, Versioned
+from nbgraph.resources.secrets import secrets
 from nbgraph.values.digests import ABSENT, digest_of
+from nbgraph.values.encoding import as_text, checksum
+from nbgraph.values.saved import Saved
+from nbgraph.values.version import Version
+from nbgraph.values.walk import Survey
 
-OF_THE_SESSION = re.compile(
-    r"JPY_|JUPYTER|IPY|VSCODE|PYDEVD|MPL|XDG_|SSH_|NBGRAPH|LOKY_|_$|(OLD)?PWD$|SHLVL$|PATH$|TERM|COLUMNS$|LINES$"
+OF_THE_SESSION = (
+    r"JPY_|JUPYTER|IPY|VSCODE|PYDEVD|XDG_|SSH_|NBGRAPH|LOKY_|_$|(OLD)?PWD$|SHLVL$|PATH$|TERM|COLUMNS$|LINES$"
     r"|(FORCE_|NO_|CLI)COLOR|COLORTERM|(GIT_)?PAGER$|(WAYLAND_)?DISPLAY$|PYTEST_|VIRTUAL_ENV|UV"
 )
-"""Variables that differ between a kernel and a terminal. They count only when the user's code asks."""
 
 
-class Environment:
-    def __init__(self, patches: Patches) -> None:
+@cache
+def is_of_the_session(name: str) -> bool:
+    """Whether it differs between a kernel and a terminal. It then counts only when the user's code asks."""
+    patterns = filter(None, (OF_THE_SESSION, *(library.session_variables for library in libraries.all)))
+    return re.match("|".join(patterns), name) is not None
+
+
+class Environment(Versioned):
+    prefix, description, module = "env", "the environment variable {}", "os"
+    is_outside = feeds_plain_cells = True
+    is_set_by_import = False
+
+    def __init__(self, world: Any) -> None:
+        super().__init__(world)
         self._data: dict[Any, Any] = os.environ._data  # type:ignore[attr-defined]
         self._base = dict(self._data)
         self._before_import: dict[Any, Any] = {}
-        for name, value in os.environ.items():
-            credentials.in_variable(name, value, is_in_hand=False)
-        patches.spy(os._Environ, "__getitem__", self._read)
-        patches.spy(os._Environ, "__iter__", self._list)
-        patches.spy(os._Environ, "__setitem__", self._assign)
-        patches.spy(os._Environ, "__delitem__", self._assign)
 
-    def _read(self, seen: Observation, args: tuple[Any, ...], _: object) -> None:
-        if isinstance(args[1], str | bytes) and f"env:{(name := os.fsdecode(args[1]))}" not in seen.state:
-            credentials.in_variable(name, self.get(name), is_in_hand=True)
-            if not OF_THE_SESSION.match(name) or asked_by_user():
-                seen.read_state(f"env:{name}")
-
-    @staticmethod
-    def _list(seen: Observation, *_: object) -> None:
-        if asked_by_user():
-            seen.state.add("environ:")
-
-    def names_digest(self, written: Collection[str]) -> str:
-        """`written` holds the keys of all the state that cells above have written."""
-        names = {key[4:] for key in written if key.startswith("env:")}
-        return digest_of(*sorted(names.union(name for name in self.base() if not OF_THE_SESSION.match(name))))
-
-    def _assign(self, seen: Observation, args: tuple[Any, ...], _: object) -> None:
-        if args[0] is os.environ and all(isinstance(arg, str) for arg in args[1:]):
-            credentials.in_variable(args[1], args[2] if args[2:] else None, is_in_hand=True)
-            if asked_by_user():
-                seen.assign_state(f"env:{args[1]}")
+    @classmethod
+    def is_always_read(cls, name: str) -> bool:
+        return name == "TZ"
 
     def altered(self) -> dict[str, Any]:
         if self._data == self._base:
@@ -73,18 +65,28 @@ class Environment:
     def reset(self, name: str) -> None:
         self.put(name, self._decode(self._base, name))
 
-    def describe(self, name: str) -> str:
-        return f"the environment variable {name}"
-
     def base(self) -> dict[str, str]:
         return {os.fsdecode(name): os.fsdecode(value) for name, value in self._base.items()}
 
-    def base_digest(self, name: str) -> str:
-        return self.digest(self._decode(self._base, name))
+    def digest(self, name: str) -> str:
+        return self.digest_of_text(self._decode(self._base, name))
 
     @staticmethod
-    def digest(value: str | None) -> str:
+    def digest_of_text(value: str | None) -> str:
         return ABSENT if value is None else digest_of("env", value)
+
+    def version_of(self, key: Key, value: Any, survey: Survey) -> Version:
+        """Never as text: with no stream it is recomputed after a restart."""
+        return Version(key.text, Saved(self.digest_of_text(value)), (), value)
+
+    @classmethod
+    def feeds_effect(cls, key: Key, past: Past, scope: Sight, folder: str) -> bool:
+        return scope.version(key) is not None
+
+    def lasting_digest(self, key: Key, scope: Sight, folder: str) -> str:
+        """A token that is renewed is no new input."""
+        version = scope.version(key)
+        return checksum(secrets.blanked(as_text(version.value), folder)) if version and version.is_live else ABSENT
 
     @contextmanager
     def inherited(self) -> Iterator[None]:
@@ -105,3 +107,13 @@ class Environment:
     def _decode(data: dict[Any, Any], name: str) -> str | None:
         value = data.get(os.environ.encodekey(name))
         return None if value is None else os.environ.decodevalue(value)
+
+
+class EnvironmentNames(Kind):
+    prefix, description = "environ", "the set of environment variables"
+    is_timed = True
+
+    def digest_in(self, key: Key, scope: Sight) -> str:
+        written = {each.name for each in scope.state() if each.kind is Environment}
+        inherited = (name for name in self.world[Environment].base() if not is_of_the_session(name))
+        return digest_of(*sorted(written.union(inherited)))

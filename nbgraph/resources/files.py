@@ -6,14 +6,18 @@ import stat
 import time
 from os import listdir as real_listdir
 from os import stat as real_stat
-from typing import Protocol
+from typing import Any, Protocol
 
 from xxhash import xxh3_128
 
+from nbgraph.resources.key import Checked, Key, Past, Sight
 from nbgraph.values.digests import ABSENT, digest_of, token
+from nbgraph.values.encoding import as_text, checksum
 
 FOLDER = "folder"
 CLUTTER = frozenset({".ipynb_checkpoints", "__pycache__", ".DS_Store", ".virtual_documents"})
+LOG_SUFFIXES = ("-wal", ".wal")
+"""Of a database's write-ahead log."""
 WORTH_REMEMBERING = 4 * 2**20
 Stamp = tuple[int, int, int, int, int]
 
@@ -56,15 +60,48 @@ def _is_autosave(path: str) -> bool:
     return os.path.basename(path).startswith(".~")
 
 
-class Contents:
-    def __init__(self) -> None:
+class OnDisk(Checked):
+    """Its name is an absolute path."""
+
+    is_on_disk = is_by_chance = True
+
+    @classmethod
+    def describe(cls, name: str) -> str:
+        return cls.description.format(shown(name))
+
+    @staticmethod
+    def is_the_users(path: str, folder: str) -> bool:
+        return path.startswith(folder) and not os.path.basename(path).startswith(".")
+
+
+class OneFile(OnDisk):
+    can_be_missing = True
+
+    @classmethod
+    def excuses(cls, key: Key, now: str, past: Past, scope: Sight) -> bool:
+        """A file that the node read and then changed is as good as unchanged while it is as the node left it."""
+        written = past.writes.get(file := File.key(key.name))
+        return written is not None and scope.is_as_left(file, written)
+
+
+class File(OneFile):
+    """A file's contents. It is the one kind outside that a node writes, and is made again only by running that node."""
+
+    prefix, is_drawn = "file", True
+
+    def __init__(self, world: Any) -> None:
+        super().__init__(world)
         self.memory: Memory | None = None
         self._known: dict[str, tuple[Stamp, str]] = {}
+
+    @classmethod
+    def feeds_effect(cls, key: Key, past: Past, scope: Sight, folder: str) -> bool:
+        return cls.is_the_users(key.name, folder) and key not in past.writes
 
     def digest(self, name: str) -> str:
         now, stamp = time.time_ns(), stamp_of(name)
         # A database's write-ahead log comes and goes, empty, as it is read.
-        if stamp is None or (not stamp[1] and name.endswith(("-wal", ".wal"))):
+        if stamp is None or (not stamp[1] and name.endswith(LOG_SUFFIXES)):
             return ABSENT
         if stamp[0] != stat.S_IFREG:
             return FOLDER if stamp[0] == stat.S_IFDIR else "special"
@@ -78,9 +115,6 @@ class Contents:
                 memory.remember(name, repr(stamp), digest)
         return digest
 
-    def describe(self, name: str) -> str:
-        return shown(name)
-
     @staticmethod
     def _read(path: str, size: int) -> str:
         hasher, buffer = xxh3_128(), memoryview(bytearray(min(size + 1, 2**19)))
@@ -93,45 +127,46 @@ class Contents:
         return hasher.hexdigest()
 
 
-class Stamps:
+class FileStamp(OneFile):
     """A file's size and times: for code that asks for those, and for more files than are worth reading."""
+
+    prefix = "stat"
+    is_drawn = is_public = True
 
     def digest(self, name: str) -> str:
         return stamp_digest(stamp_of(name))
 
-    def describe(self, name: str) -> str:
-        return shown(name)
 
+class Existence(OneFile):
+    prefix, is_public = "exists", True
 
-class Existence:
     def digest(self, name: str) -> str:
         stamp = stamp_of(name)
         return ABSENT if stamp is None else FOLDER if stamp[0] == stat.S_IFDIR else "file"
 
-    def describe(self, name: str) -> str:
-        return shown(name)
 
+class Listing(OnDisk):
+    prefix, description = "list", "the list of files in {}"
 
-class Listings:
     def digest(self, name: str) -> str:
         try:
             return digest_of(*sorted(n for n in real_listdir(name) if n not in CLUTTER and not _is_autosave(n)))
         except (OSError, ValueError):
             return ABSENT
 
-    def describe(self, name: str) -> str:
-        return f"the list of files in {shown(name)}"
 
+class Glob(OnDisk):
+    prefix, description = "glob", "the list of files that match {}"
 
-class Globs:
     def digest(self, name: str) -> str:
         try:
             return digest_of(*expand(name))
         except ValueError:
             return token()
 
-    def describe(self, name: str) -> str:
-        return f"the list of files that match {shown(name)}"
+    @classmethod
+    def feeds_effect(cls, key: Key, past: Past, scope: Sight, folder: str) -> bool:
+        return cls.is_the_users(key.name, folder)
 
-
-contents, stamps, existence, listings, globs = Contents(), Stamps(), Existence(), Listings(), Globs()
+    def lasting_digest(self, key: Key, scope: Sight, folder: str) -> str:
+        return checksum(as_text([path.removeprefix(folder) for path in expand(key.name)]))

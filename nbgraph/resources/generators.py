@@ -1,143 +1,86 @@
 """The global random generators. One that nobody has seeded has no value, and links no nodes."""
 
-import ctypes
 import importlib
 import os
-import random
-import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
-from nbgraph.resources.observation import current
-from nbgraph.resources.patches import Patches
-
-
-class Names(NamedTuple):
-    modules: tuple[str, ...]
-    seed: str
-    get: str
-    put: str
-
-
-GENERATORS = {
-    "random": Names(("random",), "seed", "getstate", "setstate"),
-    "numpy": Names(("numpy.random",), "seed", "get_state", "set_state"),
-    "torch": Names(("torch", "torch.random"), "manual_seed", "get_rng_state", "set_rng_state"),
-}
+from nbgraph.library import libraries
+from nbgraph.resources.key import Key, Versioned
+from nbgraph.values.digests import ABSENT
 
 
 class Generator:
-    """One library's generator, through the functions that it had before they were watched."""
+    """One library's, through the functions that it had before they were watched. The library's file subclasses it."""
 
-    def __init__(self, name: str, module: ModuleType) -> None:
-        self.name, names = name, GENERATORS[name]
-        self.seed, self._get, self._put = (getattr(module, each) for each in names[1:])
+    modules: ClassVar[tuple[str, ...]]
+    """Each that has those functions."""
+    functions: ClassVar[tuple[str, str, str]]
+    """Their names: to seed it, to get its state, and to set that."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.seed, self.get_native, self.put_native = (getattr(module, name) for name in self.functions)
         self.is_seeded = False
         self.handed_out: deque[Any] = deque(maxlen=8)
         """Unseeded states that code has saved. Going back to one is not seeding."""
-        self.mark: Callable[[], Any] = self.get
-        """What differs after any draw."""
-        if name in MARKS:
-            self.mark = MARKS[name](module)
 
     def get(self) -> Any:
-        state = self._get()
-        if self.name == "numpy":
-            return state[0], state[1].tobytes(), *state[2:]
-        return state.numpy().tobytes() if self.name == "torch" else state
+        """A state that compares with `==`."""
+        return self.get_native()
 
     def put(self, state: Any) -> None:
-        if self.name == "numpy":
-            state = state[0], sys.modules["numpy"].frombuffer(state[1], "u4"), *state[2:]
-        elif self.name == "torch":
-            state = sys.modules["torch"].frombuffer(bytearray(state), dtype=sys.modules["torch"].uint8)
-        self._put(state)
+        self.put_native(state)
+
+    def mark(self) -> Any:
+        """What differs after any draw. It is asked for around every cell."""
+        return self.get()
+
+    def draws_since(self, mark: Any) -> int:
+        """How many steps it has taken, if it can tell and `advance` can repeat them."""
+        return 0
+
+    def advance(self, steps: int) -> None:
+        raise NotImplementedError
 
 
-def _numpy_mark(module: Any) -> Callable[[], Any]:
-    """`get_state` copies word by word, and takes longer than all else that is done for a small node."""
+class RandomState(Versioned):
+    """Its name is a library's."""
 
-    def mark() -> Any:
-        bits = module.get_bit_generator()
-        if type(bits) is not module.MT19937:
-            return bits.state
-        return ctypes.string_at(bits.ctypes.state_address, 625 * 4)
+    prefix, description = "random", "the global generator of {}"
+    is_by_chance = feeds_plain_cells = explains_local_calls = True
 
-    return mark
-
-
-def _python_mark(module: Any) -> Callable[[], Any]:
-    """The generator's memory as it is, rather than as a tuple of 625 integers."""
-    start, end = object.__basicsize__, module.Random.__base__.__basicsize__
-    return partial(ctypes.string_at, id(module._inst) + start, end - start)
-
-
-MARKS = {"numpy": _numpy_mark, "random": _python_mark}
-
-
-class Generators:
-    def __init__(self, patches: Patches) -> None:
-        self.states: dict[str, Any] = {}
-        """Each imported generator's mark when it was last looked at."""
+    def __init__(self, world: Any) -> None:
+        super().__init__(world)
+        self.marks: dict[str, Any] = {}
+        """Each imported generator's when it was last looked at. It is replaced, and never changed."""
+        self.import_draws: dict[str, dict[str, int]] = {}
+        """By the module that was asked for, the steps that each generator took as it loaded."""
         self._generators: dict[str, Generator] = {}
-        self.import_draws: dict[str, int] = {}
-        """How many 32-bit words a library took from `random` as it loaded, by the module that was asked for."""
-        self._patches = patches
-        for name, names in GENERATORS.items():
-            patches.when_imported(names.modules[0], partial(self._watch, name))
 
-    def _watch(self, name: str, module: ModuleType) -> None:
-        self._generators[name] = generator = Generator(name, module)
-        self.states = {**self.states, name: generator.mark()}
-        names = GENERATORS[name]
-        for owner in map(sys.modules.__getitem__, names.modules):
-            self._watch_setter(generator, owner, names.seed, is_seed=True)
-            self._watch_setter(generator, owner, names.put, is_seed=False)
-            self._patches.spy(owner, names.get, partial(self._saved, generator))
-
-    @staticmethod
-    def _saved(generator: Generator, seen: Any, *_: object) -> None:
-        seen.read_state(f"random:{generator.name}")
-        if not generator.is_seeded:
-            generator.handed_out.append(generator.mark())
-
-    def _watch_setter(self, generator: Generator, module: ModuleType, function: str, is_seed: bool) -> None:
-        original, key = getattr(module, function), f"random:{generator.name}"
-
-        def setter(*args: Any, **kwargs: Any) -> Any:
-            if seen := current():
-                drew = generator.mark() != self.states[generator.name]
-                (seen.read_state if drew else seen.assign_state)(key)
-            result = original(*args, **kwargs)
-            given = any(value is not None for value in (*args[:1], *kwargs.values()))
-            generator.is_seeded = given and (is_seed or generator.mark() not in generator.handed_out)
-            return result
-
-        self._patches.wrap(module, function, setter)
+    def add(self, name: str, generator: Generator) -> None:
+        self.marks = {**self.marks, name: generator.mark()}
+        self._generators[name] = generator
 
     @contextmanager
     def importing(self, module: str) -> Iterator[None]:
-        get = self._generators["random"].get
-        before = get()
+        before = {name: (each, each.mark()) for name, each in self._generators.items()}
         yield
-        if (after := get()) != before:
-            words, twin = (after[1][-1] - before[1][-1]) % 624, random.Random()
-            twin.setstate(before)
-            twin.getrandbits(32 * words)
-            if twin.getstate() == after:
-                self.import_draws[module] = words
+        steps = {name: each.draws_since(mark) for name, (each, mark) in before.items() if each.mark() != mark}
+        if drawn := {name: count for name, count in steps.items() if count}:
+            self.import_draws[module] = drawn
 
     def draw_as_on_import(self, modules: Iterable[str]) -> None:
         """They are loaded now, but in a clean run this import would load them."""
-        random.getrandbits(32 * sum(self.import_draws.get(module, 0) for module in modules))
+        for module in modules:
+            for name, steps in self.import_draws.get(module, {}).items():
+                self._generators[name].advance(steps)
 
-    def drawn_since(self, states: dict[str, Any]) -> list[str]:
-        last, self.states = self.states, {name: each.mark() for name, each in self._generators.items()}
-        return [f"random:{name}" for name, now in self.states.items() if now != states.get(name, last[name])]
+    def drawn_since(self, marks: dict[str, Any]) -> list[Key]:
+        last, self.marks = self.marks, {name: each.mark() for name, each in self._generators.items()}
+        return [self.key(name) for name, now in self.marks.items() if now != marks.get(name, last[name])]
 
     def altered(self) -> dict[str, Any]:
         return {name: each.get() for name, each in self._generators.items() if each.is_seeded}
@@ -146,14 +89,19 @@ class Generators:
         return generator.get() if (generator := self._generators[name]).is_seeded else None
 
     def put(self, name: str, value: Any) -> None:
-        importlib.import_module(GENERATORS[name].modules[0])
+        importlib.import_module(libraries.of(name).generator.modules[0])
         generator = self._generators[name]
         generator.seed(int.from_bytes(os.urandom(4))) if value is None else generator.put(value)
         generator.is_seeded = value is not None
-        self.states = {**self.states, name: generator.mark()}
+        self.marks = {**self.marks, name: generator.mark()}
 
     def reset(self, name: str) -> None:
         self.put(name, None)
 
-    def describe(self, name: str) -> str:
-        return f"the global generator of {name}"
+    def digest_of_value(self, value: Any, usual: str) -> str:
+        return ABSENT if value is None else usual
+
+
+def is_seeded(state: dict[Key, Any]) -> bool:
+    """By the versions that a cell sees."""
+    return any(key.kind is RandomState and version.digest for key, version in state.items())

@@ -8,6 +8,9 @@ from typing import Any
 
 from xxhash import xxh3_128
 
+from nbgraph.fallbacks import fall_back
+from nbgraph.library import libraries
+from nbgraph.resources.key import Versioned
 from nbgraph.resources.modules import LocalModules
 from nbgraph.values import rebuild
 from nbgraph.values.passes import can_change
@@ -32,11 +35,16 @@ class _Sink:
         return bytes(self._chunks) if self._size <= LARGEST else self._hash.hexdigest()
 
 
-class ModuleData:
+class ModuleData(Versioned):
     """A module's value holds, pickled, each global that differs from when it was imported."""
 
-    def __init__(self, modules: LocalModules) -> None:
-        self._modules = modules
+    prefix, description = "module", "data in the module {}"
+    is_set_by_import, explains_local_calls = False, True
+    put_last = True  # Finding a module may take the directory and the search path.
+
+    def __init__(self, world: Any) -> None:
+        super().__init__(world)
+        self._modules: LocalModules = world.modules
         self._initial: dict[str, dict[str, bytes]] = {}
         self._large: dict[str, dict[str, str]] = {}
         self._known: dict[str, dict[str, bytes | None]] = {}
@@ -55,7 +63,8 @@ class ModuleData:
             if not (attribute.startswith("__") or callable(value) or isinstance(value, ModuleType)):
                 try:
                     pickle.Pickler(sink := _Sink(), 5).dump(value)
-                except Exception:
+                except Exception as error:
+                    fall_back(f"{name}.{attribute} does not pickle, and is not followed", error, is_ours=False)
                     continue
                 if isinstance(found := sink.result(), bytes):
                     small[attribute] = found
@@ -98,9 +107,6 @@ class ModuleData:
     def reset(self, name: str) -> None:
         self.put(name, {})
 
-    def describe(self, name: str) -> str:
-        return f"data in the module {name}"
-
 
 def _refill(old: Any, new: Any) -> Any:
     """In place where that can be done, for whoever has imported it by name."""
@@ -109,8 +115,8 @@ def _refill(old: Any, new: Any) -> Any:
     if isinstance(old, list | dict | set):
         old.clear()
         old.extend(new) if isinstance(old, list) else old.update(new)
-    elif type(old).__name__ == "ndarray" and old.shape == new.shape and old.flags.writeable:
-        old[...] = new
+    elif any(library.refill and library.refill(old, new) for library in libraries.behind(type(old))):
+        return old
     elif hasattr(old, "__dict__"):
         old.__dict__.clear()
         old.__dict__.update(new.__dict__)

@@ -8,34 +8,50 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from nbgraph.resources import file_use, files
-from nbgraph.resources.observation import current
-from nbgraph.resources.patches import Patches
-from nbgraph.resources.places import is_installed
-from nbgraph.syntax.clues import Clues, clues_of
+from nbgraph.reasons import Reason
+from nbgraph.resources import files
+from nbgraph.resources.installation import is_installed
+from nbgraph.resources.key import Checked, Key, Past, Sight
+from nbgraph.syntax.references import References, references_of
 from nbgraph.values.digests import ABSENT, digest_of
+from nbgraph.values.encoding import Encoder, checksum
 
 
-class Sources:
+class Source(Checked):
     """A module's file, digested without its comments and layout."""
 
-    def __init__(self) -> None:
+    prefix = "source"
+    is_drawn = may_not_matter = True
+
+    def __init__(self, world: Any) -> None:
+        super().__init__(world)
         self._meanings: dict[str, str] = {}
+        self._encodings: dict[str, str] = {}
 
     def digest(self, name: str) -> str:
-        contents = files.contents.digest(name)
-        if contents != ABSENT and contents not in self._meanings:
-            tree = _parse(name)
-            self._meanings[contents] = digest_of(ast.dump(tree)) if tree else contents
-        return self._meanings.get(contents, ABSENT)
+        return self._remembered(name, self._meanings, lambda tree: digest_of(ast.dump(tree)))
 
-    def describe(self, name: str) -> str:
+    def lasting_digest(self, key: Key, scope: Sight, folder: str) -> str:
+        return self._remembered(key.name, self._encodings, lambda tree: checksum(Encoder().text(tree)))
+
+    def _remembered(self, path: str, by_contents: dict[str, str], digest: Callable[[ast.Module], str]) -> str:
+        contents = self.world[files.File].digest(path)
+        if contents != ABSENT and contents not in by_contents:
+            tree = _parse(path)
+            by_contents[contents] = digest(tree) if tree else contents
+        return by_contents.get(contents, ABSENT)
+
+    @classmethod
+    def describe(cls, name: str) -> str:
         return files.shown(name)
+
+    @classmethod
+    def feeds_effect(cls, key: Key, past: Past, scope: Sight, folder: str) -> bool:
+        return True
 
 
 def _parse(path: str) -> ast.Module | None:
@@ -54,13 +70,13 @@ def local_path(module: object) -> str | None:
 
 
 class LocalModule:
-    def __init__(self, module: ModuleType, path: str, reads: dict[str, str]) -> None:
+    def __init__(self, module: ModuleType, path: str, reads: dict[Key, str]) -> None:
         self.module, self.path = module, path
         self.reads = reads
         """Its source, and all that it read as it was imported."""
-        self.effects: dict[str, Any] = {}
+        self.effects: dict[Key, Any] = {}
         """The global state that importing it set."""
-        self.volatile = ""
+        self.volatile: Reason | None = None
         self.imported: set[str] = set()
 
     @cached_property
@@ -80,17 +96,17 @@ class LocalModule:
         return names
 
     @cached_property
-    def definitions(self) -> list[tuple[str, Clues]]:
+    def definitions(self) -> list[tuple[str, References]]:
         """Each function and method by name. What runs on import has none, and special methods their class's."""
-        found: list[tuple[str, Clues]] = []
+        found: list[tuple[str, References]] = []
 
         def collect(code: CodeType, name: str) -> None:
             inner = [each for each in code.co_consts if isinstance(each, CodeType)]
             if code.co_flags & 1:  # CO_OPTIMIZED: a function, as opposed to a module or a class
-                found.append((name, clues_of(code)))
+                found.append((name, references_of(code)))
                 return
             flat = tuple(None if isinstance(each, CodeType) else each for each in code.co_consts)
-            found.append(("", clues_of(code.replace(co_consts=flat))))
+            found.append(("", references_of(code.replace(co_consts=flat))))
             for each in inner:
                 collect(each, name if each.co_name.startswith(("__", "<")) else each.co_name)
 
@@ -100,14 +116,16 @@ class LocalModule:
 
 
 class LocalModules:
-    def __init__(self) -> None:
+    def __init__(self, world: Any) -> None:
+        self._world = world
         self.loaded: dict[str, LocalModule] = {}
-        self.sources = Sources()
+        self.ever_loaded: set[str] = set()
 
     def note(self, name: str, module: ModuleType) -> LocalModule | None:
         if (path := local_path(module)) is None:
             return None
-        self.loaded[name] = local = LocalModule(module, path, {f"source:{path}": self.sources.digest(path)})
+        self.loaded[name] = local = LocalModule(module, path, {Source.key(path): self._world[Source].digest(path)})
+        self.ever_loaded.add(name)
         return local
 
     def behind(self, names: Iterable[str]) -> set[str]:
@@ -129,10 +147,10 @@ class LocalModules:
         definitions = [each for name in names if name in self.loaded for each in self.loaded[name].definitions]
         said = {word.lstrip(".") for word in mentions} | {""}
         while reached := [each for each in definitions if each[0] in said]:
-            if any(clues.asks_the_date for _, clues in reached):
+            if any(references.asks_the_date for _, references in reached):
                 return True
             definitions = [each for each in definitions if each[0] not in said]
-            said.update(word.lstrip(".") for _, clues in reached for word in clues.mentions)
+            said.update(word.lstrip(".") for _, references in reached for word in references.mentions)
         return False
 
     def _has_moved(self, name: str) -> bool:
@@ -140,7 +158,7 @@ class LocalModules:
         spec = next(filter(None, found), None)
         return not (spec and spec.origin and os.path.abspath(spec.origin) == self.loaded[name].path)
 
-    def forget_edited(self, digest: Callable[[str], str], imports: Collection[str], also: Collection[str]) -> set[str]:
+    def forget_edited(self, digest: Callable[[Key], str], imports: Collection[str], also: Collection[str]) -> set[str]:
         """Make the next import load these afresh, and all that import them.
 
         Among `imports`, that includes any that the search path does not now lead to, and all of the packages in `also`.
@@ -161,21 +179,3 @@ class LocalModules:
             if getattr(sys.modules.get(package), attribute, None) is local.module:
                 delattr(sys.modules[package], attribute)
         return edited
-
-
-def refuse_old_bytecode(patches: Patches) -> None:
-    """Python trusts a `.pyc` after an edit that keeps the size and falls in the same second."""
-    original = SourceFileLoader.get_code
-
-    def get_code(loader: SourceFileLoader, name: str) -> Any:
-        path = str(loader.path)
-        if not is_installed(path):
-            if (seen := current()) and name not in sys.modules:
-                file_use.use(seen, path, "r")  # It is being run from its file, not imported.
-            cached = importlib.util.cache_from_source(path)
-            source, bytecode = files.stamp_of(path), files.stamp_of(cached)
-            if source and bytecode and not files.is_settled(source, bytecode[2]):
-                return loader.source_to_code(loader.get_data(path), path)
-        return original(loader, name)
-
-    patches.wrap(SourceFileLoader, "get_code", get_code)

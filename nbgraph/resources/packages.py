@@ -5,9 +5,11 @@ import re
 import sys
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 from nbgraph.resources.files import stamp_of
-from nbgraph.resources.places import SITES
+from nbgraph.resources.installation import SITES
+from nbgraph.resources.key import Checked
 from nbgraph.values.digests import ABSENT, digest_of
 
 REQUIREMENT = re.compile(r"(?m)^Requires-Dist: *([\w.-]+)(?!.*\bextra *==).*$")
@@ -65,9 +67,18 @@ def _installed(stamps: tuple[tuple[str, object], ...]) -> Installed:
     return Installed(tuple(folder for folder, stamp in stamps if stamp))
 
 
-class Packages:
-    def __init__(self) -> None:
+class Package(Checked):
+    prefix, description = "package", "the installed package {}"
+    is_public, feeds_plain_cells = True, False
+
+    def __init__(self, world: Any) -> None:
+        super().__init__(world)
         self._loaded: dict[str, str] = {}
+
+    @classmethod
+    def is_polled(cls, digest: str) -> bool:
+        """Only one that was missing can change under a kernel."""
+        return not digest
 
     def digest(self, name: str) -> str:
         if name in self._loaded:
@@ -78,6 +89,3 @@ class Packages:
             # What is loaded stays in use, whatever is installed later.
             self._loaded[name] = digest
         return digest
-
-    def describe(self, name: str) -> str:
-        return f"the installed package {name}"

@@ -3,9 +3,12 @@
 import base64
 import json
 import os
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 from urllib.parse import quote
+
+from nbgraph.process import process
 
 CHUNK = 2**20
 BLANK = "•••"
@@ -23,19 +26,45 @@ class Secret(NamedTuple):
         return len(self.text) >= 12 or (len(self.text) >= 8 and not (self.text.isalpha() or self.text.isdigit()))
 
 
-_known: dict[str, Secret] = {}
-in_hand: dict[str, Secret] = {}
-"""Those that a cell has had. The others only stand in the environment."""
+class Secrets:
+    def __init__(self) -> None:
+        self.known: dict[str, Secret] = {}
+        self.in_hand: dict[str, Secret] = {}
+        """Those that a cell has had. The others only stand in the environment."""
+
+    def add(self, text: str, origin: str, *, is_in_hand: bool = True) -> None:
+        if not text or text in self.in_hand:
+            return
+        secret = self.known.get(text) or Secret(text, origin, _forms_of(text))
+        if is_in_hand:
+            self.in_hand[text] = secret
+        if is_in_hand or secret.is_distinctive:
+            self.known[text] = secret
+
+    def find(self, data: Iterable[Any], folder: str = "", among: Iterable[Secret] | None = None) -> Secret | None:
+        """One that stands in these buffers, other than as part of the folder's path.
+
+        `bytes` are pickles and output, where text is. Any other buffer is the memory of an array.
+        """
+        wanted = list(self.known.values() if among is None else among)
+        for buffer in data if wanted else ():
+            view = memoryview(buffer)
+            is_bulk = view.nbytes >= CHUNK and not isinstance(buffer, bytes)
+            sought = [each for each in wanted if each.text in self.in_hand] if is_bulk else wanted
+            if sought and (found := _find_in(view, sought, folder)):
+                return found
+        return None
+
+    def blanked(self, text: str, folder: str = "") -> str:
+        """Text or JSON, without the secrets in it. In JSON, also without a folder's path."""
+        if folder := json.dumps(folder.removesuffix(os.sep))[1:-1]:
+            text = re.sub(re.escape(folder) + r'(?=[/\\"])', "<folder>", text)
+        for secret in sorted(self.known, key=len, reverse=True):
+            text = text.replace(secret, BLANK).replace(json.dumps(secret)[1:-1], BLANK)
+        return text
 
 
-def add(text: str, origin: str, *, is_in_hand: bool = True) -> None:
-    if not text or text in in_hand:
-        return
-    secret = _known.get(text) or Secret(text, origin, _forms_of(text))
-    if is_in_hand:
-        in_hand[text] = secret
-    if is_in_hand or secret.is_distinctive:
-        _known[text] = secret
+secrets = process.one(Secrets)
 
 
 def _forms_of(text: str) -> tuple[bytes, ...]:
@@ -47,25 +76,6 @@ def _forms_of(text: str) -> tuple[bytes, ...]:
     return tuple(dict.fromkeys([*forms, *(form for form in shifted if len(form) >= 8)]))
 
 
-def known() -> bool:
-    return bool(_known)
-
-
-def find(data: Iterable[Any], folder: str = "", among: Iterable[Secret] | None = None) -> Secret | None:
-    """One that stands in these buffers, other than as part of the folder's path.
-
-    `bytes` are pickles and output, where text is. Any other buffer is the memory of an array.
-    """
-    wanted = list(_known.values() if among is None else among)
-    for buffer in data if wanted else ():
-        view = memoryview(buffer)
-        is_bulk = view.nbytes >= CHUNK and not isinstance(buffer, bytes)
-        if secrets := [each for each in wanted if each.text in in_hand] if is_bulk else wanted:
-            if found := _find_in(view, secrets, folder):
-                return found
-    return None
-
-
 def _find_in(view: memoryview, secrets: list[Secret], folder: str) -> Secret | None:
     overlap = max(len(form) for secret in secrets for form in secret.forms) if view.nbytes > CHUNK else 0
     for start in range(0, view.nbytes, CHUNK):
@@ -75,10 +85,3 @@ def _find_in(view: memoryview, secrets: list[Secret], folder: str) -> Secret | N
             if any(form in text for form in secret.forms):
                 return secret
     return None
-
-
-def blanked(text: str) -> str:
-    """Text or JSON, without the secrets in it."""
-    for secret in sorted(_known, key=len, reverse=True):
-        text = text.replace(secret, BLANK).replace(json.dumps(secret)[1:-1], BLANK)
-    return text

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from nbgraph.resources.observation import switch
+from nbgraph.process import process
+from nbgraph.tracing.context import claim_thread
 from nbgraph.values.digests import digest_bytes
 from nbgraph.values.version import BlobMap
 
@@ -19,7 +20,12 @@ MOST_MAPS = 256
 """Each mapping holds a file descriptor. Past this many, blobs are read."""
 VOUCH_FROM = 4 * 2**20
 
-_maps: WeakSet[BlobMap] = WeakSet()
+
+class OpenMaps(WeakSet[BlobMap]):
+    pass
+
+
+_maps = process.one(OpenMaps)
 
 
 class Damaged(OSError):
@@ -54,7 +60,7 @@ class Blobs:
             for digest, data in blobs.items():
                 self.put(digest, data)
             return
-        with ThreadPoolExecutor(4, initializer=switch, initargs=(None,)) as pool:
+        with ThreadPoolExecutor(4, initializer=claim_thread) as pool:
             list(pool.map(self.put, blobs, blobs.values()))
 
     def put(self, digest: str, data: Any) -> None:

@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nbgraph.reasons import Reason, Why
 from nbgraph.resources.files import stamp_of
+from nbgraph.resources.variables import in_order
 from nbgraph.store import format1
 from nbgraph.store.blobs import Blobs
 from nbgraph.store.database import FAULTS, Schema, connect, salt_of
 from nbgraph.store.home import make_private
-from nbgraph.store.trace import Trace, decode, encode, with_salted_reads
+from nbgraph.store.records import decode, encode, with_salted_reads
+from nbgraph.tracing.trace import Trace
 from nbgraph.values.digests import digest_of, salted
 
 FORMAT = 2
@@ -95,7 +98,7 @@ class Cache:
     def note_use(self, key: str) -> None:
         self._used.append((time.time(), key))
 
-    def put(self, key: str, trace: Trace, blobs: Mapping[str, Any]) -> str:
+    def put(self, key: str, trace: Trace, blobs: Mapping[str, Any]) -> Reason | None:
         """Why the trace and its blobs are not stored, if they are not."""
         try:
             db = self.db
@@ -105,7 +108,7 @@ class Cache:
             if blobs:
                 sizes = {name: memoryview(data).nbytes for name, data in blobs.items()}
                 if sum(sizes.values()) > self._limit():
-                    return "it is larger than the cache's limit"
+                    return Reason(Why.TOO_LARGE)
                 size += sum(count for name, count in sizes.items() if not self.blobs.has(name))
             if size > self._room:
                 self.prune(spare=size)
@@ -113,7 +116,7 @@ class Cache:
             if blobs:
                 make_private(self.blobs.folder)
                 self.blobs.put_all(blobs)
-            row = key, digest_of(sorted(stored.reads.items())), trace.made, trace.seconds, " ".join(trace.blobs)
+            row = key, digest_of(in_order(stored.reads)), trace.made, trace.seconds, " ".join(trace.blobs)
             db.execute("insert or replace into traces values (?, ?, ?, ?, ?, ?)", (*row, record))
         except FAULTS as fault:
             if self._is_damage(fault):
@@ -121,8 +124,8 @@ class Cache:
             if not self._warned:
                 self._warned = True
                 self._warn(f"results are not being saved to {self.folder}: {fault}")
-            return "the cache cannot be written"
-        return ""
+            return Reason(Why.UNWRITABLE)
+        return None
 
     def recall(self, path: str, stamp: str) -> str | None:
         rows = self._query("select digest from stamps where path = ? and stamp = ?", repr(path), stamp)

@@ -7,14 +7,13 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from nbgraph.graph.vertex import is_variable
-from nbgraph.resources import secrets
 from nbgraph.resources.environment import Environment
-from nbgraph.resources.secrets import Secret
+from nbgraph.resources.secrets import BLANK, Secret, secrets
 from nbgraph.store import database
 from nbgraph.store.cache import Cache
 from nbgraph.store.journal import Entry, Journal
-from nbgraph.store.trace import Trace, decode, encode
+from nbgraph.store.records import decode, encode
+from nbgraph.tracing.trace import Trace
 from nbgraph.values.digests import token
 from nbgraph.values.saved import Saved
 
@@ -25,13 +24,13 @@ Search = Callable[[Iterable[Any]], Secret | None]
 
 def text_of_value(saved: Saved) -> list[bytes]:
     """What a record holds of it."""
-    return [saved.stream if isinstance(saved.stream, bytes) else b"", _joined(saved.clues.paths)]
+    return [saved.stream if isinstance(saved.stream, bytes) else b"", _joined(saved.references.paths)]
 
 
 def text_beside_values(trace: Trace) -> list[bytes]:
-    paths = (key.partition(":")[2] for key in (*trace.reads, *trace.writes) if os.sep in key and not is_variable(key))
+    paths = (key.name for key in (*trace.reads, *trace.writes) if os.sep in key.name)
     shown = trace.shown if isinstance(trace.shown, bytes) else b""
-    return [shown, trace.inner, _joined([*paths, trace.harm, trace.note])]
+    return [shown, trace.inner, _joined([*paths, str(trace.harm), *map(str, trace.notes)])]
 
 
 def text_of(trace: Trace) -> list[bytes]:
@@ -74,7 +73,7 @@ def erase_from_cache(
     recent = "used >= ? or key in (select value from json_each(?))", (erasure.since, json.dumps(list(own_keys)))
     own_blobs = {name for key in own_keys for trace in cache.find(key) for name in trace.blobs}
     blobs = _blobs_with_secrets(cache, erasure, own_blobs)
-    in_environment = {Environment.digest(each.text): each for each in found}
+    in_environment = {Environment.digest_of_text(each.text): each for each in found}
     erased: dict[tuple[str, str], Secret] = {}
     for key, variant, record in db.execute(f"select key, variant, record from traces where {recent[0]}", recent[1]):
         if trace := decode(record):
@@ -126,7 +125,7 @@ def _erase_from_entry(entry: Entry, journal: Journal, search: Search, doomed: se
 
     previews = [each for each in entry.inputs.values() if search([_joined([each.get("preview", "")])])]
     for each in previews:
-        each["preview"] = secrets.BLANK
+        each["preview"] = BLANK
     if not (entry.record and (trace := decode(entry.record))):
         return bool(previews)
     writes = {

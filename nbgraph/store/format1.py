@@ -6,31 +6,23 @@ import pickle
 import sqlite3
 from typing import Any
 
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources.files import File
+from nbgraph.resources.key import Key
+from nbgraph.resources.variables import FromDep
 from nbgraph.store.database import salt_of
-from nbgraph.store.trace import Trace, encode, unpack, with_salted_reads
-from nbgraph.syntax.clues import NO_CLUES, Clues
+from nbgraph.store.records import REASONS, encode, unpack, with_salted_reads
+from nbgraph.syntax.references import NO_REFERENCES, References
+from nbgraph.tracing.trace import Trace
 from nbgraph.values.digests import salted
 from nbgraph.values.saved import Saved
 
-TRACE = (
-    "reads",
-    "writes",
-    "shown",
-    "seconds",
-    "made",
-    "imports",
-    "volatile",
-    "harm",
-    "once",
-    "note",
-    "warned",
-    "inner",
-)
+TRACE = ("reads", "writes", "shown", "seconds", "made", "imports", *REASONS, "notes", "warned", "inner")
 SAVED = (
-    *("digest", "stream", "type", "size", "frozen", "shape", "buffers", "links", "table", "clues", "modules"),
-    *("opaque", "outside", "has_widgets", "origin", "borrows_figures"),
+    *("digest", "stream", "type", "size", "frozen", "shape", "buffers", "links", "table", "references", "modules"),
+    *("opaque", "outside", "has_widgets", "origin", "borrows_aggregates"),
 )
-CLUES = ("reads", "stores", "mentions", "paths", "imports")
+REFERENCES = ("reads", "stores", "mentions", "paths", "imports")
 """Its records were tuples of these fields."""
 SEALING = 600
 """The most seconds between the end of an effect's attempt and its entry."""
@@ -97,16 +89,24 @@ def _decode(record: bytes | None, salt: bytes) -> Trace | None:
     if not isinstance(stored := unpack(record), tuple):
         return None
     fields = dict(zip(TRACE, stored, strict=False))
-    fields["writes"] = {key: _saved(key, saved, salt) for key, saved in fields["writes"].items()}
+    fields["reads"] = {_key(text): digest for text, digest in fields["reads"].items()}
+    fields["writes"] = {(key := _key(text)): _saved(key, saved, salt) for text, saved in fields["writes"].items()}
+    fields |= {name: Reason(Why.QUOTED, fields[name]) if fields[name] else None for name in REASONS}
+    fields["notes"] = (Reason(Why.QUOTED, fields["notes"]),) if fields["notes"] else ()
     if fields["inner"]:
         fields["inner"] = json.dumps(_PictureReader(io.BytesIO(fields["inner"])).load(), default=vars).encode()
     return Trace(**fields, epoch=1)
 
 
-def _saved(key: str, stored: tuple[Any, ...], salt: bytes) -> Saved:
+def _key(text: str) -> Key:
+    return FromDep.key(*text.split("@")) if "@" in text and ":" not in text else Key.parse(text)
+
+
+def _saved(key: Key, stored: tuple[Any, ...], salt: bytes) -> Saved:
     fields = dict(zip(SAVED, stored, strict=False))
-    fields["clues"] = Clues(**dict(zip(CLUES, fields["clues"], strict=True))) if fields["clues"] else NO_CLUES
-    if fields["stream"] is None and not key.startswith("file:"):
+    references = dict(zip(REFERENCES, fields["references"] or (), strict=False))
+    fields["references"] = References(**references) if references else NO_REFERENCES
+    if fields["stream"] is None and key.kind is not File:
         fields["digest"] = salted(fields["digest"], salt)  # Its contents may have been left out as a secret.
     return Saved(**fields, is_format_1=True)
 

@@ -49,7 +49,7 @@ class JournalUnavailable(NBGraphError):
     pass
 
 
-class Attempt(NamedTuple):
+class LoggedAttempt(NamedTuple):
     node: str
     label: str
     attempt: int
@@ -113,7 +113,7 @@ class Journal:
         self.path = home / "journal.db"
         self._connection: sqlite3.Connection | None = None
         self._salt = b""
-        self._pending: list[Attempt] = []
+        self._pending: list[LoggedAttempt] = []
         self._flushed = time.monotonic()
 
     @property
@@ -128,7 +128,7 @@ class Journal:
         with self._required():
             return salt_of(self.db)
 
-    def log(self, attempt: Attempt) -> None:
+    def log(self, attempt: LoggedAttempt) -> None:
         self._pending.append(attempt)
 
     def flush(self, *, if_due: bool = False) -> None:
@@ -148,14 +148,14 @@ class Journal:
     def _as_logged(self, summaries: Sequence[Summary]) -> str:
         return json.dumps([(*summary[:-1], salted(summary[-1], self._salt)) for summary in summaries])
 
-    def attempts(self, names: Sequence[str], limit: int = -1) -> list[Attempt]:
+    def attempts(self, names: Sequence[str], limit: int = -1) -> list[LoggedAttempt]:
         """The latest `limit` of them, oldest first."""
         self.flush()
         try:
             rows = self._select("*", "attempts", names, "order by id desc limit ?", limit)
         except FAULTS:
             return []
-        return [Attempt._make((*row[2:-2], *map(json.loads, row[-2:]))) for row in reversed(rows)]
+        return [LoggedAttempt._make((*row[2:-2], *map(json.loads, row[-2:]))) for row in reversed(rows)]
 
     def entries_like(self, entry: Entry) -> list[Entry]:
         """Those of any folder that may be the same operation, the latest first."""
@@ -180,10 +180,10 @@ class Journal:
     def claim(self, entry: Entry, known: Collection[int | None]) -> bool:
         """Record the intent to perform an operation. False if an entry that is not among `known` has appeared."""
         with self._synced() as db:
-            rivals = (
+            same_key = (
                 each for each in self.entries_where("key = ?", entry.key) if entry.outline or each.node == entry.node
             )
-            if any(each.id not in known for each in rivals):
+            if any(each.id not in known for each in same_key):
                 return False
             self._write(db, entry)
         return True

@@ -29,7 +29,7 @@ class Code:
         flow = Flow(lambda text: ast.parse(transform(text)))
         flow.each(tree.body)
         # Tuples, which the garbage collector stops looking at: a notebook may have ten thousand of these.
-        self.clues = flow.clues
+        self.references = flow.references
         self.reads = tuple(flow.reads)
         self.indirect_reads = flow.indirect_reads
         self.binds = tuple(flow.binds)

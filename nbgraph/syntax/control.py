@@ -2,6 +2,8 @@
 
 import re
 
+from nbgraph.syntax.line import HEADER
+
 OWN_LINE = re.compile(r"(?m)^[ \t]*%(?:graph\b|(?:re|un)?load_ext[ \t]+nbgraph\b|config[ \t]+NBGraph\b).*$")
 ONLY_GRAPH = re.compile(r"\s*%graph(?:[ \t]+(.*?))?\s*")
 SETTING = re.compile(r"(?m)^[ \t]*%config[ \t]+NBGraph\.(\w+)[ \t]*=(.*)$")
@@ -21,5 +23,8 @@ def without_own_lines(text: str) -> str:
     return OWN_LINE.sub(lambda line: "" if line[0][0] == "%" else line[0].partition("%")[0] + "pass", text)
 
 
-def can_be_node(text: str) -> bool:
-    return has_code(text) and not OWN_LINE.search(text) and not INTERACTIVE.search(text)
+def is_node(text: str, all_cells: bool) -> bool:
+    """The one test of whether a cell is a node."""
+    if HEADER.match(text):
+        return True
+    return all_cells and has_code(text) and not OWN_LINE.search(text) and not INTERACTIVE.search(text)

@@ -6,12 +6,21 @@ from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
+from nbgraph.library import libraries
 from nbgraph.syntax import strings
-from nbgraph.syntax.clues import EVERYTHING, NO_CLUES, Clues, clues_of, clues_of_text, join, names
+from nbgraph.syntax.references import (
+    EVERYTHING,
+    NO_REFERENCES,
+    References,
+    join,
+    names,
+    references_of,
+    references_of_text,
+)
 
 RUNS_PYTHON = frozenset({"time", "timeit", "prun", "capture", "memit", "lprun", "debug"})
 """Magics whose argument or body is code."""
-SWALLOWS = re.compile(r"(?!(open|closing|tqdm)\()\w+(\(|$)|[\w.]*(suppress|raises)")
+MAY_SWALLOW = re.compile(r"(?!(open|closing)\()\w+(\(|$)|[\w.]*(suppress|raises)")
 SEES_EVERYTHING = frozenset({"who", "whos", "who_ls", "store", "reset", "xdel", "pylab"})
 
 
@@ -31,14 +40,14 @@ class Flow:
         """Calls, assignments and deletions, at any depth outside functions."""
         self.awaits = False
         self.binds_anything = False
-        self._found: list[Clues] = []
-        self._deferred: dict[str, Clues] = {}
+        self._found: list[References] = []
+        self._deferred: dict[str, References] = {}
         self._local: set[str] = set()
         self._parse = parse
 
     @property
-    def clues(self) -> Clues:
-        own = Clues(names(self.reads), mentions=names(self.mentions), imports=names(self.imports))
+    def references(self) -> References:
+        own = References(names(self.reads), mentions=names(self.mentions), imports=names(self.imports))
         return join([own, *self._found])._replace(reads=own.reads) if self._found else own
 
     @property
@@ -76,12 +85,12 @@ class Flow:
             self.binds[name] = None
             self.bound.add(name)
 
-    def _use(self, clues: Clues) -> None:
-        if clues is not NO_CLUES:
-            self._found.append(clues)
-            self.binds.update(dict.fromkeys(sorted(clues.stores)))
+    def _use(self, references: References) -> None:
+        if references is not NO_REFERENCES:
+            self._found.append(references)
+            self.binds.update(dict.fromkeys(sorted(references.stores)))
             hidden, self._local = self._local, set()
-            for name in sorted(clues.reads):
+            for name in sorted(references.reads):
                 self.read(name)
             self._local = hidden
 
@@ -103,11 +112,11 @@ class Flow:
 
     def on_Constant(self, node: ast.Constant) -> None:
         if type(node.value) is str:
-            self._use(clues_of_text(node.value))
+            self._use(references_of_text(node.value))
 
     def on_JoinedStr(self, node: ast.JoinedStr) -> None:
         parts = (str(part.value) if isinstance(part, ast.Constant) else "0" for part in node.values)
-        self._use(clues_of_text("".join(parts))._replace(paths=frozenset()))
+        self._use(references_of_text("".join(parts))._replace(paths=frozenset()))
         self.each(part for part in node.values if not isinstance(part, ast.Constant))
 
     def on_Attribute(self, node: ast.Attribute) -> None:
@@ -146,7 +155,7 @@ class Flow:
         self.statements.append(node)
         for part in ast.walk(node.annotation):
             if isinstance(part, ast.Constant) and isinstance(part.value, str):
-                self._use(Clues(frozenset(strings.words(part.value))))
+                self._use(References(frozenset(strings.words(part.value))))
         self.each([node.value, node.annotation, node.target if node.value else None])
 
     def on_NamedExpr(self, node: ast.NamedExpr) -> None:
@@ -194,7 +203,11 @@ class Flow:
             if isinstance(item.optional_vars, ast.Name):
                 self.with_names.append(item.optional_vars.id)
         # A context manager may swallow an error, and with it the rest of the block.
-        swallows = any(SWALLOWS.match(ast.unparse(item.context_expr)) for item in node.items)
+        managers = (ast.unparse(item.context_expr) for item in node.items)
+        swallows = any(
+            MAY_SWALLOW.match(each) and each.partition("(")[0] not in libraries.words.passes_errors_on
+            for each in managers
+        )
         self._branches(node.body, *([[]] if swallows else []))
 
     def on_Match(self, node: ast.Match) -> None:
@@ -245,26 +258,26 @@ class Flow:
 
     def on_Lambda(self, node: ast.Lambda) -> None:
         self.visit(node.args)
-        clues = _inner_clues(ast.copy_location(ast.Expr(node), node))
-        self._use(clues._replace(reads=clues.reads - self._local))
+        references = _inner_references(ast.copy_location(ast.Expr(node), node))
+        self._use(references._replace(reads=references.reads - self._local))
 
     def on_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         self.each([*node.decorator_list, node.args, node.returns])
-        self._define(node, _inner_clues(node))
+        self._define(node, _inner_references(node))
 
     def on_ClassDef(self, node: ast.ClassDef) -> None:
         self.each([*node.decorator_list, *node.bases, *node.keywords])
         body = Flow(self._parse)
         body.each(node.body)
-        self._use(body.clues)
-        self._define(node, _inner_clues(node))
+        self._use(body.references)
+        self._define(node, _inner_references(node))
 
-    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, inner: Clues) -> None:
+    def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, inner: References) -> None:
         """A definition reads nothing until its name is used, unless other code is handed it at once."""
         self.bind(node.name)
         if node.decorator_list or (isinstance(node, ast.ClassDef) and (node.bases or node.keywords)):
             self._use(inner._replace(mentions=frozenset()))
-        self._deferred[node.name] = join([inner, self._deferred.get(node.name, NO_CLUES)])
+        self._deferred[node.name] = join([inner, self._deferred.get(node.name, NO_REFERENCES)])
 
     def on_Call(self, node: ast.Call) -> None:
         bare = isinstance(node.func, ast.Name)
@@ -276,7 +289,7 @@ class Flow:
         self.visit(node.func)
         self.each(node.args)
         self.each(node.keywords)
-        if called in strings.EVALUATORS:
+        if strings.is_evaluator(called):
             self._evaluates(node, called, bare)
         elif bare and called in ("globals", "locals", "vars", "dir") and not node.args:
             self._sees_everything()
@@ -285,14 +298,13 @@ class Flow:
     def _evaluates(self, node: ast.Call, called: str, bare: bool) -> None:
         for part in (part for arg in (*node.args, *node.keywords) for part in ast.walk(arg)):
             if isinstance(part, ast.Constant) and isinstance(part.value, str):
-                # A frame's own `query` and `eval` take only names marked with `@` from outside.
-                if called != "query":
-                    self._use(Clues(frozenset(strings.words(part.value))))
+                if called not in libraries.words.evaluates_marked:
+                    self._use(References(frozenset(strings.words(part.value))))
                 if part.value.endswith("@"):
                     self._sees_everything()
         self.binds_anything |= called == "exec"
         computed = node.args and not isinstance(node.args[0], ast.Constant)
-        free = bare or ast.unparse(node.func) in ("pd.eval", "pandas.eval")
+        free = bare or ast.unparse(node.func) in libraries.words.evaluates_anything
         if computed and called in ("eval", "exec") and free:
             self._sees_everything()
 
@@ -312,9 +324,9 @@ class Flow:
         text = f"{line}\n{body or ''}"
         if name in SEES_EVERYTHING or (name == "run" and "-i" in line.split()):
             self._sees_everything()
-        elif name in ("!", "run", "cd", "env", "load_ext", "matplotlib", "config", "pip"):
+        elif name in ("!", "run", "cd", "env", "load_ext", "config", "pip", *libraries.words.magics):
             text = " ".join(re.findall(r"\$\w+|\{[^}]*\}", text))
-        self._use(Clues(frozenset(strings.words(text))))
+        self._use(References(frozenset(strings.words(text))))
 
     def _sees_everything(self) -> None:
         self.mentions.add(EVERYTHING)
@@ -327,9 +339,9 @@ class Flow:
     on_SetComp = on_GeneratorExp = on_DictComp = on_ListComp
 
 
-def _inner_clues(definition: ast.stmt) -> Clues:
+def _inner_references(definition: ast.stmt) -> References:
     module = compile(ast.Module([definition], []), "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
-    return join(clues_of(code) for code in module.co_consts if isinstance(code, CodeType))
+    return join(references_of(code) for code in module.co_consts if isinstance(code, CodeType))
 
 
 HANDLERS: dict[type, Callable[[Flow, Any], None]] = {

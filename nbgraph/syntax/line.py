@@ -5,8 +5,8 @@ import math
 import re
 
 from nbgraph.errors import BadOption
-from nbgraph.graph.options import Options
 from nbgraph.syntax.flags import Flag, duration, one_of, read_flags, split, whole
+from nbgraph.syntax.options import Options
 
 HEADER = re.compile(r"\A\ufeff?((?:[ \t]*(?:#.*)?\r?\n)*)[ \t]*%%node(?=\s|\Z)(.*)\n?")
 NAME = re.compile(r"\w[\w.-]*")

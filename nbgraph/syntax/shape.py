@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from nbgraph.syntax.clues import names
+from nbgraph.syntax.references import names
 
 CHANGES = re.compile(
     r"(append|extend|insert|pop|remove|clear|sort$|reverse|update|add|discard|set|fit|partial_fit|fill$|put"

@@ -2,8 +2,9 @@
 
 import re
 
-EVALUATORS = frozenset({"eval", "exec", "query", "evaluate", "dmatrix", "dmatrices", "model_matrix", "timeit", "table"})
-"""Calls that look up every name in a string among the caller's variables."""
+from nbgraph.library import libraries
+
+EVALUATORS = frozenset({"eval", "exec", "timeit"})
 
 WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 SQL = re.compile(r"(?is)\bselect\b.*\bfrom\b|^\s*(?:from|describe|summarize|pivot|unpivot|copy|insert)\s")
@@ -12,6 +13,11 @@ MARKED = re.compile(r"(?<![\w.])@([^\W\d]\w*)")
 QUOTED = re.compile(r"'([^'\n]+)'|\"([^\"\n]+)\"")
 PATH = re.compile(r"[^\n\0<>|]*[^\n\0<>|\s/.]\.[A-Za-z]\w{0,9}")
 LONGEST = 20_000
+
+
+def is_evaluator(called: str) -> bool:
+    """Whether a call of this name looks up the names in a string among its caller's variables."""
+    return called in EVALUATORS or called in libraries.words.evaluates or called in libraries.words.evaluates_marked
 
 
 def words(text: str) -> list[str]:

@@ -9,6 +9,8 @@ SPECIAL = re.compile(r"(?m)^\s*(?:[%!?/,;]|>>>|\.\.\.|In \[)|=\s*[%!]|\?|\A\s*?^
 
 
 def transformer(shell: Any) -> Transform:
+    if shell is None:
+        return lambda source: source + "\n"
     manager = shell.input_transformer_manager
     real = type(shell).transform_cell
 

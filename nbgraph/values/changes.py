@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from nbgraph.graph.graph import reach
+from nbgraph.traversal import reach
 from nbgraph.values.digests import digest_of
 from nbgraph.values.seal import seal
-from nbgraph.values.version import Blobs, Version, with_dependents
+from nbgraph.values.version import ReadBlob, Version, with_dependents
 from nbgraph.values.walk import Survey
 
 Visible = Callable[[str], Version | None]
-"""The version of a resource that a cell sees."""
+"""The version of a variable that a cell sees."""
 
 
 def owners(versions: Iterable[Version]) -> list[Version]:
@@ -24,7 +24,7 @@ def release(versions: Iterable[Version]) -> list[Version]:
     return released
 
 
-def make_ready(inputs: Collection[Version], blobs: Blobs, survey: Survey) -> list[Version]:
+def make_ready(inputs: Collection[Version], blobs: ReadBlob, survey: Survey) -> list[Version]:
     """Load these and note how they stand. Returns those that have changed unseen, as by a callback."""
     for version in inputs:
         version.load(blobs, survey.namespace)
@@ -32,7 +32,7 @@ def make_ready(inputs: Collection[Version], blobs: Blobs, survey: Survey) -> lis
         return []
     surprises = [version for version in owners(changeable) if not version.watch(survey)]
     for version in surprises:
-        version.become(seal({version.key: version.value}, version.links, survey)[version.key])
+        version.become(seal({version.name: version.value}, version.links, survey)[version.name])
         version.watch(survey)
     return surprises
 
@@ -42,13 +42,13 @@ def find_changed(
 ) -> list[Version]:
     """What has changed since `make_ready`. With `uses`, that includes whatever is opaque.
 
-    `drawn_on` are the names that the cell calls methods of. A figure behind one is not worth looking through.
+    `drawn_on` are the names that the cell calls methods of. An aggregate behind one is not worth looking through.
     """
     inputs = list(inputs)
-    named = (each for each in inputs if each.key in drawn_on and (each.figures or each.saved.borrows_figures))
-    verdicts = {owner: True for owner in owners(named) if owner.figures}
-    # What is taken out of a figure can only be linked to an owner that has a name here.
-    nameless = (each for each in owners(inputs) if uses and each.figures and visible(each.key) is not each)
+    named = (each for each in inputs if each.name in drawn_on and (each.aggregates or each.saved.borrows_aggregates))
+    verdicts = {owner: True for owner in owners(named) if owner.aggregates}
+    # What is taken out of an aggregate can only be linked to an owner that has a name here.
+    nameless = (each for each in owners(inputs) if uses and each.aggregates and visible(each.name) is not each)
     verdicts |= dict.fromkeys(nameless, True)
 
     def has_changed(version: Version) -> bool:
@@ -60,7 +60,7 @@ def find_changed(
         yield from filter(has_changed, version.owners())
         yield from (other for other in version.neighbours() if not other.saved.opaque and has_changed(other))
 
-    inputs += owners(each for each in inputs if each.saved.borrows_figures)
+    inputs += owners(each for each in inputs if each.saved.borrows_aggregates)
     return list(reach(filter(has_changed, inputs), around))
 
 
@@ -72,23 +72,23 @@ def reached_by(changed: Iterable[Version], visible: Visible) -> list[Version]:
     found: dict[Version, None] = {}
     rewritten = list(changed)
     while rewritten:
-        nameless = (each for each in owners(rewritten) if visible(each.key) is not each)
+        nameless = (each for each in owners(rewritten) if visible(each.name) is not each)
         more = [each for each in with_dependents([*rewritten, *nameless]) if each not in found]
         found.update(dict.fromkeys(more))
-        rewritten = [each for each in more if each.links and visible(each.key) is each]
+        rewritten = [each for each in more if each.links and visible(each.name) is each]
     return list(found)
 
 
 def sharers(name: str, visible: Visible) -> list[str]:
     """The other names that a mutation through this one would write."""
     reached = reached_by([version], visible) if (version := visible(name)) else []
-    return sorted(each.key for each in reached if each is not version and visible(each.key) is each)
+    return sorted(each.name for each in reached if each is not version and visible(each.name) is each)
 
 
 def holding_digest(name: str, visible: Visible) -> str:
     """Which of the names that this one was linked to still are the objects that it holds."""
     version = visible(name)
-    return digest_of(*sorted(link.key for link in version.links if visible(link.key) is link)) if version else ""
+    return digest_of(*sorted(link.name for link in version.links if visible(link.name) is link)) if version else ""
 
 
 def sharing_digest(name: str, visible: Visible) -> str:

@@ -3,10 +3,17 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from nbgraph.process import process
+
 ENTRY_POINT = "nbgraph.stored"
 T = TypeVar("T")
 
-registered: dict[str, Any] = {}
+
+class Constructors(dict[str, Any]):
+    """By stored name."""
+
+
+constructors = process.one(Constructors)
 
 
 def constructor(name: str) -> Callable[[T], T]:
@@ -17,7 +24,7 @@ def constructor(name: str) -> Callable[[T], T]:
 
     def register(maker: Any) -> Any:
         maker.__module__, maker.__qualname__ = ENTRY_POINT, name
-        registered[name] = maker
+        constructors[name] = maker
         return maker
 
     return register

@@ -12,20 +12,19 @@ from functools import lru_cache
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
-from nbgraph.syntax.clues import Clues, clues_of
+from nbgraph.library import libraries
+from nbgraph.syntax.references import References, references_of
 from nbgraph.values import rebuild
 from nbgraph.values.walk import Walk, constant_name, handles
 
-PLAIN_METACLASSES = {"builtins", "abc", "enum", "typing", "typing_extensions", "pydantic", "__main__"}
+PLAIN_METACLASSES = {"builtins", "abc", "enum", "typing", "typing_extensions", "__main__"}
 """Packages whose metaclasses leave all that they did in the class itself."""
 
-MAKE_CLASSES = ("__main__", "abc", "types", "dataclasses", "pydantic.main")
+MAKE_CLASSES = ("__main__", "abc", "types", "dataclasses")
 """The homes of classes that belong to the notebook. A copy of a library's class would be another class."""
 
 ESSENTIALS = ("__module__", "__slots__", "__orig_bases__", "__doc__")
 DERIVED = {"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__slots__"}
-POSITIONAL = {"__firstlineno__", "__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_serializer__"}
-"""Attributes that hold line numbers or addresses, and say nothing that the others do not."""
 FUNCTION_STATE = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
 
 
@@ -58,17 +57,17 @@ def reduce_module(module: types.ModuleType, walk: Walk) -> Any:
 def reduce_function(function: types.FunctionType, walk: Walk) -> Any:
     if is_importable(function, walk):
         if walk.survey.is_local(function.__module__):
-            walk.clues.append(Clues(mentions=frozenset({function.__name__})))
+            walk.references.append(References(mentions=frozenset({function.__name__})))
         return NotImplemented
-    scope, clues = function.__globals__, clues_of(function.__code__)
+    scope, references = function.__globals__, references_of(function.__code__)
     home: Any = scope.get("__name__")
     if scope is walk.survey.namespace or scope is vars(sys.modules["__main__"]):
         home = None
-        walk.clues.append(clues)
+        walk.references.append(references)
     elif scope is getattr(sys.modules.get(home), "__dict__", None):
         walk.modules.add(home)
     else:
-        home = {name: scope[name] for name in sorted(clues.reads | {"__name__"}) if name in scope}
+        home = {name: scope[name] for name in sorted(references.reads | {"__name__"}) if name in scope}
     state = {name: getattr(function, name) for name in (*FUNCTION_STATE, "__annotations__", "__dict__")}
     arguments = function.__code__, home, function.__closure__
     return rebuild.function, arguments, state, None, None, rebuild.set_attributes
@@ -118,10 +117,12 @@ def reduce_class(cls: type, walk: Walk) -> Any:
             walk.named.add(id(cls))
             return rebuild.module_attribute, (home, name)
     is_made_to_order = "<locals>" in cls.__qualname__ or hasattr(cls, "_fields") or "[" in cls.__name__
-    if not is_made_to_order and cls.__module__ in sys.modules and cls.__module__ not in MAKE_CLASSES:
+    makers = (*MAKE_CLASSES, *(libraries.of(cls.__module__).makes_plain_classes or ()))
+    if not is_made_to_order and cls.__module__ in sys.modules and cls.__module__ not in makers:
         return walk.give_up(cls)
     is_written_in_python = cls.__flags__ & (1 << 9) and not cls.__flags__ & (1 << 8)
-    if not is_written_in_python or type(cls).__module__.partition(".")[0] not in PLAIN_METACLASSES:
+    maker = libraries.of(package := type(cls).__module__.partition(".")[0])
+    if not is_written_in_python or (package not in PLAIN_METACLASSES and maker.makes_plain_classes is None):
         return walk.give_up(cls)
     own = vars(cls)
     essentials = {name: own[name] for name in ESSENTIALS if name in own} | {"__qualname__": cls.__qualname__}
@@ -133,19 +134,12 @@ def reduce_class(cls: type, walk: Walk) -> Any:
         and not (isinstance(value, types.MemberDescriptorType) and value.__objclass__ is cls)
         and (name != "__annotations__" or value)
     }
-    if "__pydantic_setattr_handlers__" in state:
-        state["__pydantic_setattr_handlers__"] = {}
-    if not POSITIONAL.isdisjoint(state) and walk.digesting():
-        state = {name: value for name, value in state.items() if name not in POSITIONAL}
+    for library in libraries.having("class_state"):
+        state = library.class_state(state, walk)
+    if "__firstlineno__" in state and walk.digesting():
+        del state["__firstlineno__"]
     arguments = type(cls), cls.__name__, cls.__bases__, essentials
     return rebuild.bare_class, arguments, state, None, None, rebuild.set_attributes
-
-
-@handles("pydantic.Decorator")
-def reduce_validator(decorator: Any, walk: Walk) -> Any:
-    if walk.digesting():
-        return rebuild.unrestorable, (decorator.cls_var_name, decorator.func, decorator.info)
-    return walk.standard(decorator)
 
 
 @handles("enum.Enum")

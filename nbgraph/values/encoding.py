@@ -22,39 +22,25 @@ import uuid
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from nbgraph.library import libraries
 from nbgraph.syntax.encoding import definition_of, encode_tree, names_in
-from nbgraph.values.walk import load_library
+from nbgraph.values.walk import qualified_names
 
 SCALARS = frozenset({type(None), bool, int, float, str})
 AS_TEXT = (decimal.Decimal, fractions.Fraction, uuid.UUID, complex)
-PLAIN_BASES = {"builtins", "abc", "typing", "collections", "types", "pydantic"}
+PLAIN_BASES = {"builtins", "abc", "typing", "collections", "types"}
 """Packages whose classes keep nothing of their own among an instance's attributes."""
 
 LibraryEncoder = Callable[[Any, "Encoder"], Any]
-_encoders: dict[str, LibraryEncoder] = {}
 
 
 class NoEncoding(Exception):
     """The value holds something that has no written form, such as a model or a connection."""
 
 
-def encodes(*names: str) -> Callable[[LibraryEncoder], LibraryEncoder]:
-    """Register an encoder for classes and their subclasses, each named as `package.Class`."""
-
-    def register(encoder: LibraryEncoder) -> LibraryEncoder:
-        _encoders.update(dict.fromkeys(names, encoder))
-        return encoder
-
-    return register
-
-
 @functools.lru_cache(1024)
 def _encoder_for(cls: type) -> LibraryEncoder | None:
-    for base in cls.__mro__:
-        load_library(package := _package(base))
-        if found := _encoders.get(f"{package}.{base.__name__}"):
-            return found
-    return None
+    return next(filter(None, map(libraries.encoders.get, qualified_names(cls))), None)
 
 
 def _package(cls: type) -> str:
@@ -175,11 +161,12 @@ class Encoder:
     def _class(self, cls: type) -> Any:
         """What the user wrote in it. What Python and libraries add differs from version to version."""
         own = {}
+        generated = ("_is_", "_field", *(start for each in libraries.behind(cls) for start in each.generated_members))
         for name, member in vars(cls).items():
             member = getattr(member, "fget", None) or getattr(member, "__func__", None) or member
             if _is_of_notebook(member) and definition_of(member.__code__):
                 own[name] = self._function(member)
-            elif not (name.endswith("_") or name.startswith(("model_", "_is_", "_field")) or callable(member)):
+            elif not (name.endswith("_") or name.startswith(generated) or callable(member)):
                 try:
                     own[name] = self.encode(member)
                 except NoEncoding:
@@ -192,14 +179,15 @@ class Encoder:
     def _instance(self, value: Any) -> Any:
         cls = type(value)
         foreign = (base for base in cls.__mro__ if _package(base) not in {*PLAIN_BASES, "__main__"})
-        if not all(self._is_local(base.__module__) for base in foreign):
+        if not all(self._is_local(base.__module__) or libraries.of(base.__module__).own_attributes for base in foreign):
             raise NoEncoding
         slots = (name for name in copyreg._slotnames(cls) if not name.startswith("__"))  # type: ignore[attr-defined]
         attributes = {name: getattr(value, name) for name in slots if hasattr(value, name)}
         for name, held in getattr(value, "__dict__", {}).items():
             if not isinstance(getattr(cls, name, None), functools.cached_property):
                 attributes[name] = held
-        attributes |= getattr(value, "__pydantic_extra__", None) or {} if hasattr(cls, "__pydantic_extra__") else {}
+        for library in libraries.behind(cls):
+            attributes |= library.own_attributes(value) if library.own_attributes else {}
         return ["object", self.encode(cls), self._items(attributes), self._data(value)]
 
 

@@ -2,35 +2,26 @@
 
 import ast
 import dis
-import importlib
 import types
 from collections.abc import Iterator
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
+from nbgraph.library import libraries
 from nbgraph.values import rebuild
-from nbgraph.values.constructors import ENTRY_POINT
+from nbgraph.values.constructors import constructors
 
-PREFIXES = {
-    "nbgraph.values.rebuild": "python",
-    "nbgraph.values.libraries.arrays": "numpy",
-    "nbgraph.values.libraries.columns": "polars",
-    "nbgraph.values.libraries.figures": "matplotlib",
-    "nbgraph.values.libraries.frames": "pandas",
-    "nbgraph.values.libraries.pillow": "PIL",
-    "nbgraph.values.libraries.tensors": "torch",
-}
+PYTHONS_OWN = "nbgraph.values.rebuild"
 BYTECODE_STARTS = 26
 """In marshalled code, after a tag and five counts, and the bytecode's own tag and length."""
 
 
 def find_constructor(module: str, name: str) -> Any:
     """None for a global that is not nbgraph's."""
-    if module not in PREFIXES:
-        return None
-    if (PREFIXES[module], name) == ("python", "code"):
+    if (module, name) == (PYTHONS_OWN, "code"):
         return _code
-    return getattr(importlib.import_module(ENTRY_POINT), f"{PREFIXES[module]}_{name}")
+    prefixes = {each.format_1_module: each.name for each in libraries.all} | {PYTHONS_OWN: "python"}
+    return constructors[f"{prefixes[module]}_{name}"] if module in prefixes else None
 
 
 def _code(marshalled: bytes, source: str) -> types.CodeType:

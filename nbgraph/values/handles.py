@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from nbgraph.syntax.clues import Clues, clues_of
+from nbgraph.syntax.references import References, references_of
 from nbgraph.values import rebuild
 from nbgraph.values.walk import Walk, handles
 
@@ -51,7 +51,7 @@ def reduce_generator(generator: Any, walk: Walk) -> Any:
     if generator.gi_frame is None:
         return rebuild.exhausted, ()
     if generator.gi_frame.f_globals is walk.survey.namespace:
-        walk.clues.append(clues_of(generator.gi_code))
+        walk.references.append(references_of(generator.gi_code))
     return walk.give_up(generator)
 
 
@@ -84,6 +84,6 @@ def reduce_match(found: Any, walk: Walk) -> Any:
 
 @handles("pathlib.PurePath")
 def reduce_path(path: Any, walk: Walk) -> Any:
-    if path.suffix and len(walk.clues) < 1000:
-        walk.clues.append(Clues(paths=frozenset({os.fspath(path)})))
+    if path.suffix and len(walk.references) < 1000:
+        walk.references.append(References(paths=frozenset({os.fspath(path)})))
     return walk.standard(path)

@@ -9,16 +9,16 @@ from typing import Any
 
 from xxhash import xxh3_128
 
+from nbgraph.library import libraries
 from nbgraph.values import definitions, handles  # noqa: F401  (they register their handlers)
 from nbgraph.values.saved import INLINE
 from nbgraph.values.walk import TooBig, Walk
 
 ATOMS = frozenset({int, float, complex, bool, str, bytes, type(None)})
 UNCHANGING = (
-    *("datetime", "decimal", "fractions", "pathlib", "re", "uuid", "zoneinfo", "dateutil", "pytz", "typing"),
-    *("pyarrow", "pandas._libs", "nbgraph", "pickle", "types"),
+    *("datetime", "decimal", "fractions", "pathlib", "re", "uuid", "zoneinfo", "typing"),
+    *("nbgraph", "pickle", "types"),
 )
-UNCHANGING_BASES = {"generic", "dtype", "ExtensionDtype", "NAType", "_Timestamp", "_Timedelta", "NaTType"}
 UNCHANGING_BUILTINS = {"tuple", "frozenset", "range", "slice", "code", "method", "builtin_function_or_method"}
 
 
@@ -34,9 +34,10 @@ def _can_change(cls: Any) -> bool:
         return False
     if home == "__main__" or cls.__name__ == "SimpleNamespace":
         return True
-    if any(base.__name__ in UNCHANGING_BASES for base in cls.__mro__):
+    unchanging = {*UNCHANGING, *(name for library in libraries.all for name in library.unchanging)}
+    if any(f":{base.__name__}" in unchanging for base in cls.__mro__):
         return False
-    return not any(home == name or home.startswith(name + ".") for name in UNCHANGING)
+    return not any(home == name or home.startswith(name + ".") for name in unchanging)
 
 
 @contextmanager

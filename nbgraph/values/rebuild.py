@@ -12,13 +12,22 @@ from contextvars import ContextVar
 from importlib.util import MAGIC_NUMBER
 from typing import Any, NoReturn
 
+from nbgraph.process import process
 from nbgraph.values.constructors import constructor
 
 namespace: ContextVar[dict[str, Any]] = ContextVar("namespace")
 """The globals that restored notebook functions get."""
 
-module_globals: dict[str, dict[str, Any]] = {}
-"""For each local module, the changeable objects that importing it made."""
+
+class ModuleGlobals(dict[str, dict[str, Any]]):
+    """For each local module, the changeable objects that importing it made."""
+
+
+module_globals = process.one(ModuleGlobals)
+
+
+class CannotRestore(Exception):
+    """A constructor's refusal, as opposed to its failure."""
 
 
 @constructor("python_Spent")
@@ -44,7 +53,7 @@ class Spent:
 
 @constructor("python_unrestorable")
 def unrestorable(*_: object) -> NoReturn:
-    raise ValueError("this value can only be recomputed")
+    raise CannotRestore("this value can only be recomputed")
 
 
 @constructor("python_module")
@@ -76,7 +85,7 @@ def match(pattern: Any, method: str, *arguments: Any) -> Any:
 @constructor("python_code")
 def code(marshalled: bytes, source: str, magic_number: bytes) -> types.CodeType:
     if magic_number != MAGIC_NUMBER:
-        raise ValueError("another version of Python compiled it")
+        raise CannotRestore("another version of Python compiled it")
     loaded: types.CodeType = marshal.loads(marshalled)
     if source:
         entry = (len(source), None, source.splitlines(keepends=True), loaded.co_filename)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from nbgraph.syntax.clues import NO_CLUES, Clues
+from nbgraph.syntax.references import NO_REFERENCES, References
 
 Piece = bytes | str
 """Bytes, inline; or the digest under which they are kept as a blob."""
@@ -24,7 +24,7 @@ class Saved(NamedTuple):
     """The names whose objects it holds, each with whether the same node wrote it rather than read it."""
     table: bytes | None = None
     """Where each part is after loading: triples of ordinal, link (-1 for none) and index there."""
-    clues: Clues = NO_CLUES
+    references: References = NO_REFERENCES
     modules: tuple[str, ...] = ()
     opaque: str = ""
     """The type of what cannot be digested, if anything."""
@@ -33,8 +33,10 @@ class Saved(NamedTuple):
     has_widgets: bool = False
     origin: str = ""
     """For what is opaque, a digest of how it was first made, which is the same in every kernel."""
-    borrows_figures: bool = False
-    """Whether all the figures that it holds parts of belong to its links, and change with them."""
+    borrows_aggregates: bool = False
+    """Whether all the aggregates that it holds parts of belong to its links, and change with them."""
+    has_aggregates: bool = False
+    """Whether it holds any, or parts of any. Their pickles differ each time that they are made."""
     is_format_1: bool = False
 
     @property

@@ -6,14 +6,15 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from nbgraph.syntax.clues import Clues, clues_of_text, join
+from nbgraph.fallbacks import fall_back
+from nbgraph.library import libraries
+from nbgraph.syntax.references import References, join, references_of_text
 from nbgraph.values.digests import digest_bytes, digest_of, token
 from nbgraph.values.handles import spent
 from nbgraph.values.passes import ATOMS, CanonicalPass, Pass
 from nbgraph.values.saved import INLINE, Piece, Saved
 from nbgraph.values.sharing import Sharing
 from nbgraph.values.version import Version, changeable, is_quick
-from nbgraph.values.views import find_views
 from nbgraph.values.walk import ModuleGlobal, Survey, TooBig, Walk
 
 NAN = pickle.dumps(math.nan, 2)[2:-1]
@@ -36,12 +37,7 @@ def seal(
     sealed: dict[str, Version] = {}
     unsealed = {}
     for name, value in values.items():
-        if (
-            type(type(value)) is type
-            and type(value) in ATOMS
-            and value == value
-            and (type(value) not in (str, bytes) or len(value) < INLINE // 4)
-        ):
+        if _is_atom(value):
             sealed[name] = _atom(name, value)
         elif reference := ModuleGlobal.of(value, survey):
             sealed[name] = Draft(name, reference, Walk(survey)).finish([], lineage, closed=False)
@@ -51,29 +47,47 @@ def seal(
     if not unsealed:
         return sealed
     targets = [(version, False) for version in inputs if version.is_live and not version.saved.frozen]
-    survey.figures = {figure: each.digest for each, _ in targets for figure in each.figures}
-    drafts = []
-    for name in sorted(unsealed, key=lambda name: (not hasattr(type(unsealed[name]), "savefig"), name)):
-        drafts.append(draft := Draft(name, unsealed[name], Walk(survey, limit)))
-        survey.figures |= dict.fromkeys(draft.walk.figures, draft.fingerprint or "")
-    if len(drafts) > 1:
-        _put_owners_first(drafts)
-    for draft in drafts:
-        if not all(any(each in owner.ordinals for owner, _ in targets) for each in draft.walk.borrowed_artists):
-            # It holds an artist that its figure no longer does, such as a legend that was replaced.
-            (walk := Walk(survey)).may_borrow = False
-            draft = Draft(draft.name, draft.value, walk)
-        try:
-            version = draft.finish(targets, lineage, draft.name in closed)
-        except Exception:
-            # A second look at the object went wrong where the first did not, so it can only be recomputed.
-            draft.give_up()
-            version = draft.finish(targets, lineage, draft.name in closed)
-        sealed[draft.name] = version
+    survey.aggregates = {aggregate: each.digest for each, _ in targets for aggregate in each.aggregates}
+    for draft in _drafts_of(unsealed, survey, limit):
+        sealed[draft.name] = version = _finish(draft, targets, lineage, draft.name in closed)
         if not version.saved.frozen:
             targets.append((version, True))
-    survey.figures = {}
+    survey.aggregates = {}
     return sealed
+
+
+def _is_atom(value: Any) -> bool:
+    cls = type(value)
+    if type(cls) is not type or cls not in ATOMS or value != value:
+        return False
+    return cls not in (str, bytes) or len(value) < INLINE // 4
+
+
+def _drafts_of(values: Mapping[str, Any], survey: Survey, limit: float) -> list["Draft"]:
+    """In the order in which they are to be finished."""
+    tests = [library.is_aggregate for library in libraries.having("is_aggregate")]
+    drafts = []
+    # An aggregate goes first, so that it takes in its parts, and the names for those borrow them.
+    for name in sorted(values, key=lambda name: (not any(test(values[name]) for test in tests), name)):
+        drafts.append(draft := Draft(name, values[name], Walk(survey, limit)))
+        survey.aggregates |= dict.fromkeys(draft.walk.aggregates, draft.fingerprint or "")
+    if len(drafts) > 1:
+        _put_owners_first(drafts)
+    return drafts
+
+
+def _finish(draft: "Draft", targets: list[tuple[Version, bool]], lineage: Callable[[], str], closed: bool) -> Version:
+    if not all(any(each in owner.ordinals for owner, _ in targets) for each in draft.walk.borrowed_parts):
+        # It holds a part that its aggregate no longer does, such as a legend that was replaced.
+        (walk := Walk(draft.walk.survey)).may_borrow = False
+        draft = Draft(draft.name, draft.value, walk)
+    try:
+        return draft.finish(targets, lineage, closed)
+    except Exception as error:
+        # The value can still be recomputed.
+        fall_back(f"a second look at `{draft.name}`", error, is_ours=not isinstance(error, RecursionError))
+        draft.give_up()
+        return draft.finish(targets, lineage, closed)
 
 
 def canonical_digest(value: Any, survey: Survey) -> str | None:
@@ -83,24 +97,14 @@ def canonical_digest(value: Any, survey: Survey) -> str | None:
 
 def _put_owners_first(drafts: list["Draft"]) -> None:
     """What is held comes before what holds it, and an array or a frame before its views."""
-    arrays = {id(array): array for draft in drafts for array in draft.walk.arrays}
-    views = find_views(list(arrays.values()), [])[0]
-    in_frames = {root for draft in drafts if draft.walk.detached for root in draft.walk.roots}
-    with_gaps = [draft for draft in drafts if not all(each.flags.forc for each in draft.walk.arrays)]
-
-    def holds_a_view(draft: Draft) -> bool:
-        own = set(map(id, draft.walk.arrays))
-        is_of_another = (id(views[each][1][0]) not in own for each in own & views.keys())
-        is_of_a_frame = (not each.flags.owndata for each in draft.walk.arrays if draft.walk.roots & in_frames)
-        is_beside_gaps = draft not in with_gaps and any(draft.walk.roots & each.walk.roots for each in with_gaps)
-        if is_beside_gaps and all(each.base is not None for each in draft.walk.arrays):
-            return True
-        return any(is_of_another) or (not draft.walk.detached and any(is_of_a_frame))
+    walks = [draft.walk for draft in drafts]
+    memory = next((walk.memory for walk in walks if walk.memory), None)
+    with_views = memory.holders_of_views(walks) if memory else []
 
     def rank(draft: Draft) -> tuple[int, int]:
-        # Those with figures stay in the order in which they took them in.
-        has_figures = draft.walk.figures or draft.walk.borrowed_figures
-        return (2, 0) if has_figures else (holds_a_view(draft), draft.first.sink.size)
+        # Those with aggregates stay in the order in which they took them in.
+        has_aggregates = draft.walk.aggregates or draft.walk.borrowed_aggregates
+        return (2, 0) if has_aggregates else (draft.walk in with_views, draft.first.sink.size)
 
     drafts.sort(key=rank)
 
@@ -109,7 +113,7 @@ def _atom(name: str, value: Any) -> Version:
     stream = pickle.dumps(value, 5)
     saved = Saved(digest_bytes(stream), stream, type(value).__name__, len(stream))
     if type(value) is str:
-        saved = saved._replace(clues=clues_of_text(value), shape=str(len(value)))
+        saved = saved._replace(references=references_of_text(value), shape=str(len(value)))
     return Version(name, saved, (), value)
 
 
@@ -123,14 +127,15 @@ class Draft:
             self.fingerprint: str | None = self.first.run(value)
         except TooBig:
             raise
-        except Exception:
+        except Exception as error:
+            fall_back(f"`{name}` does not pickle", error, is_ours=False)
             self.give_up()
         self._objects: dict[int, tuple[int, Any]] | None = None
 
     def give_up(self) -> None:
         self.fingerprint = None
         self.walk.give_up(self.value)
-        self.walk.arrays, self.walk.detached = [], []
+        self.walk.memory = None
 
     @property
     def objects(self) -> dict[int, tuple[int, Any]]:
@@ -142,61 +147,73 @@ class Draft:
 
     def finish(self, targets: list[tuple[Version, bool]], lineage: Callable[[], str], closed: bool) -> Version:
         walk = self.walk
-        walk.modules.update(["matplotlib.figure"] if walk.borrowed_figures else [])
-        is_small = self.first.sink.written < INLINE and not walk.figures
-        digest, parts = self.canonical(is_small)
-        has_nan = any(NAN in chunk for chunk in self.first.sink.chunks or ()) and not walk.figures
-        if parts is None and (has_nan or targets or walk.opaque or len(walk.arrays) > 1):
+        is_small = self.first.sink.written < INLINE and not walk.aggregates
+        canonical, parts = self.canonical(is_small)
+        has_nan = any(NAN in chunk for chunk in self.first.sink.chunks or ()) and not walk.aggregates
+        if parts is None and (has_nan or targets or walk.opaque or (walk.memory and walk.memory.may_overlap)):
             parts = self._raw_parts()
-        sharing = Sharing(walk, parts or {}, targets)
-        sharing.has_nan = has_nan
+        sharing = Sharing(walk, parts or {}, targets, has_nan)
         stored = sharing.store(self.value) if sharing.is_needed and self.fingerprint else self.first
         table = None
-        if digest or stored is not self.first:
+        if canonical or stored is not self.first:
             table = sharing.table(self.objects if stored is self.first else stored.objects())
-        digest = digest or self.fingerprint or ""
-        homes = sorted(filter(None, map(walk.survey.is_local, walk.modules)))
-        sharing.description += sorted(walk.survey.figures[figure] for figure in walk.borrowed_figures)
-        if sharing.description or walk.lazy or homes:
-            digest = digest_of(digest, sharing.description, homes, lineage() if walk.lazy else "")
-        memory: dict[str, Any] = {}
-        stream: Piece | None = None
-        if not (walk.opaque or walk.widgets or sharing.entangled):
-            memory, stream = dict(stored.sink.buffers), b"".join(stored.sink.chunks or ())
-        elif closed and walk.opaque:
-            maker, arguments = spent(self.value)
-            stream = pickle.dumps(maker(*arguments))
-        if isinstance(stream, bytes) and len(stream) >= INLINE:
-            blob = digest_bytes(stream)
-            memory[blob], stream = stream, blob
-        walk.clues += [link.saved.clues for link, _ in sharing.links if walk.borrowed_figures]
+        stream, memory = self._contents(stored, sharing, closed)
+        walk.references += [link.saved.references for link, _ in sharing.links if walk.borrowed_aggregates]
         saved = Saved(
-            token() if walk.opaque else digest,
+            token() if walk.opaque else self._digest(canonical, sharing, lineage),
             stream,
             type(self.value).__name__,
             self.first.sink.size,
             frozen=parts == {} and not walk.opaque,
             shape=_shape(self.value),
             buffers=tuple(name for name, _ in stored.sink.buffers) if memory else (),
-            links=tuple((version.key, is_sibling) for version, is_sibling in sharing.links),
+            links=tuple((version.name, is_sibling) for version, is_sibling in sharing.links),
             table=None if walk.opaque else table,
-            clues=join([*walk.clues, *self._text_clues()]) if is_small else join(walk.clues),
+            references=join([*walk.references, *self._text_references()]) if is_small else join(walk.references),
             modules=tuple(sorted(filter(_is_library, walk.modules))),
             opaque=type(walk.opaque[0]).__name__ if walk.opaque else "",
             outside=walk.outside or (bool(walk.opaque) and any(v.saved.outside for v, _ in sharing.links)),
             has_widgets=bool(walk.widgets),
-            borrows_figures=bool(walk.borrowed_figures and not walk.figures),
+            borrows_aggregates=bool(walk.borrowed_aggregates and not walk.aggregates),
+            has_aggregates=bool(walk.borrowed_aggregates or walk.aggregates),
         )
+        return self._live_version(saved, memory, sharing, has_parts=parts is not None)
+
+    def _digest(self, canonical: str | None, sharing: Sharing, lineage: Callable[[], str]) -> str:
+        """Of the value, and of what its pickle does not show: its links, its local modules, and a plan's files."""
+        walk, digest = self.walk, canonical or self.fingerprint or ""
+        homes = sorted(filter(None, map(walk.survey.is_local, walk.modules)))
+        links = sharing.description + sorted(walk.survey.aggregates[each] for each in walk.borrowed_aggregates)
+        if links or walk.lazy or homes:
+            return digest_of(digest, links, homes, lineage() if walk.lazy else "")
+        return digest
+
+    def _contents(self, stored: Pass, sharing: Sharing, closed: bool) -> tuple[Piece | None, dict[str, Any]]:
+        """Its pickle, if it can be restored, and its blobs."""
+        walk = self.walk
+        if not (walk.opaque or walk.widgets or sharing.entangled):
+            stream, memory = b"".join(stored.sink.chunks or ()), dict[str, Any](stored.sink.buffers)
+        elif closed and walk.opaque:
+            maker, arguments = spent(self.value)
+            stream, memory = pickle.dumps(maker(*arguments)), {}
+        else:
+            return None, {}
+        if len(stream) < INLINE:
+            return stream, memory
+        return (blob := digest_bytes(stream)), memory | {blob: stream}
+
+    def _live_version(self, saved: Saved, memory: dict[str, Any], sharing: Sharing, has_parts: bool) -> Version:
+        walk = self.walk
         version = Version(self.name, saved, tuple(link for link, _ in sharing.links), self.value)
         version.memory, version.borrowed = memory or None, bool(saved.buffers)
         version.fingerprint = (
-            None if walk.differs_from_watch or (walk.figures and walk.borrowed_figures) else self.fingerprint
+            None if walk.differs_from_watch or (walk.aggregates and walk.borrowed_aggregates) else self.fingerprint
         )
-        version.figures = frozenset(walk.figures)
+        version.aggregates = frozenset(walk.aggregates)
         version.note_roots(walk.roots)
         version.is_quick = is_quick(self.first.sink.written, saved.size)
         version.widgets, version.lasting = walk.widgets or None, saved.outside
-        if parts is None:
+        if not has_parts:
             first = self.first
             first.sink.chunks, first.sink.buffers, first.reducer_override = None, [], repr
             version.set_parts(lambda: changeable(first.objects().values()))
@@ -219,25 +236,31 @@ class Draft:
         self.walk.canonical = True
         try:
             digest = canonical.run(self.value)
-        except Exception:
+        except Exception as error:
+            fall_back(f"`{self.name}` is digested as it pickles", error, is_ours=False)  # It may be cyclic, or vast.
             return None, None
         finally:
             self.walk.canonical = False
         return digest, {ordinal: candidates[identity] for identity, ordinal in canonical.ordinals.items()}
 
     def _holds_a_set(self) -> bool:
-        if self.first.sink.written > LARGEST_SET or self.walk.figures:
+        if self.first.sink.written > LARGEST_SET or self.walk.aggregates:
             return False
         opcodes = (pickle.EMPTY_SET + pickle.MEMOIZE + pickle.MARK, pickle.FROZENSET + pickle.MEMOIZE)
         return any(opcode in chunk for chunk in self.first.sink.chunks or () for opcode in opcodes)
 
-    def _text_clues(self) -> list[Clues]:
+    def _text_references(self) -> list[References]:
         """Queries and paths among a few settings."""
         modules = self.walk.modules
-        if len(self.objects) > 256 or any(home.startswith("pandas") for home in modules):
+        if len(self.objects) > 256 or any(libraries.of(home).holds_only_data for home in modules):
             return []
         texts = (obj for _, obj in self.objects.values() if type(obj) is str)
-        return [clues_of_text(text) for text in texts if text not in sys.modules]
+        return [references_of_text(text) for text in texts if text not in sys.modules]
+
+
+def have_equal_contents(one: Any, other: Any, survey: Survey) -> bool:
+    digest = canonical_digest(one, survey)
+    return digest is not None and digest == canonical_digest(other, survey)
 
 
 def _is_library(home: object) -> bool:
@@ -247,16 +270,6 @@ def _is_library(home: object) -> bool:
 def _shape(value: Any) -> str:
     if type(value) in (list, tuple, dict, set, frozenset, str, bytes):
         return str(len(value))
-    shape = getattr(value, "shape", None) if hasattr(type(value), "shape") and _is_table(value) else None
+    has_shape = hasattr(type(value), "shape") and libraries.of(str(type(value).__module__)).has_shapes
+    shape = getattr(value, "shape", None) if has_shape else None
     return "×".join(map(str, shape)) if isinstance(shape, tuple) else ""
-
-
-def _is_table(value: Any) -> bool:
-    return type(value).__module__.partition(".")[0] in (
-        "numpy",
-        "pandas",
-        "polars",
-        "pyarrow",
-        "scipy",
-        "torch",
-    )

@@ -1,7 +1,6 @@
 """What a new value has in common with the values around it."""
 
 import gc
-import sys
 import types
 import weakref
 from array import array
@@ -10,78 +9,56 @@ from typing import Any
 
 from nbgraph.values.passes import LinkedPass, Pass
 from nbgraph.values.version import Version, named_nans
-from nbgraph.values.views import find_views
 from nbgraph.values.walk import Walk
 
 
 class Sharing:
-    def __init__(self, walk: Walk, parts: dict[int, Any], targets: list[tuple[Version, bool]]) -> None:
-        self.walk, self.parts = walk, dict(parts)
+    def __init__(self, walk: Walk, parts: dict[int, Any], targets: list[tuple[Version, bool]], has_nan: bool) -> None:
+        """`targets` are the versions that it may link to, each with whether the same cell wrote it."""
+        self.walk, self.parts, self.has_nan = walk, dict(parts), has_nan
         self.links: list[tuple[Version, bool]] = []
         self.description: list[object] = []
         self.foreign: dict[int, tuple[int, int]] = {}
+        """For each part that belongs to a link, by identity: which link, and its ordinal there."""
         self.views: dict[int, Any] = {}
+        """The reduction of each object that lies in another's memory. Its first argument is that other."""
         self.entangled: list[Any] = []
-        self.has_nan = False
+        """What it overlaps in a way that cannot be stored."""
         self._ordinals = dict(zip(map(id, parts.values()), parts, strict=True))
         if not parts:
             return
         # The smallest holder of a part is its owner.
         self._targets = sorted(targets, key=lambda target: (target[0].saved.size, len(target[0].links)))
         self._claim(self._ordinals.keys())
-        if walk.arrays or walk.detached:
-            self._find_views()
+        if walk.memory:
+            walk.memory.link(self)
+            self._claim_memory()
         if walk.opaque or walk.widgets:
             self._claim(_held_by([*walk.opaque, *walk.widgets]) | set(map(id, walk.held)))
 
-    def _find_views(self) -> None:
-        walk, ndarray = self.walk, sys.modules["numpy"].ndarray
-        own = [each for each in walk.arrays if id(each) in self._ordinals and id(each) not in self.foreign]
-        near = [version for version, _ in self._targets if version.roots & walk.roots or "torch" in walk.modules]
-        if walk.figures:
-            # Its own arrays are not changed in place, so only a view of the user's data is worth a second pass.
-            own = [each for each in own if any(id(each.base) in version.roots for version in near)]
-        held = {id(part): part for version in near for part in version.parts.values()}
-        others = [part for part in held.values() if type(part) is ndarray and part.nbytes]
-        self.views, self.entangled = find_views(own, others)
-        if pandas := near and sys.modules.get("pandas"):
-            from nbgraph.values.libraries import frames
+    def is_part(self, obj: Any) -> bool:
+        return id(obj) in self._ordinals
 
-            tables = [part for part in held.values() if isinstance(part, pandas.DataFrame | pandas.Series)]
-            for each in (each for each in own if each.base is not None and id(each) not in self.views):
-                found = next(filter(None, (frames.reduce_as_view(each, table) for table in tables[:64])), None)
-                self.views.update({id(each): found} if found else {})
-            # A frame made over an array with `copy=False`. One made from another frame is kept apart from it.
-            inside = {} if tables else find_views([each.array for each in walk.detached], others)[0]
-            for each in walk.detached:
-                if (found := inside.get(id(each.array))) and id(found[1][0]) in held:
-                    self.views[id(each)] = found
-        if strided := [each for each in own if id(each) not in self.views and not each.flags.forc]:
-            self._take_in_bases(strided, own, others)
+    def add_part(self, obj: Any) -> None:
+        """One that only the stored form holds, such as the array that a view was cut from."""
+        self._ordinals[id(obj)] = ordinal = -1_000_000 - len(self.parts)
+        self.parts[ordinal] = obj
+
+    @property
+    def near(self) -> list[Version]:
+        """The targets that may use some of the same memory."""
+        return [version for version, _ in self._targets if version.roots & self.walk.roots or self.walk.hides_roots]
+
+    def _claim_memory(self) -> None:
         self._claim({id(reduction[1][0]) for reduction in self.views.values()} | set(map(id, self.entangled)))
         # Memory that belongs to a buffer of another kind, such as a `bytearray`.
         buffers = {
             root
             for version, _ in self._targets
-            if type(version.value) in (bytearray, array) and (root := id(version.value)) in walk.roots
+            if type(version.value) in (bytearray, array) and (root := id(version.value)) in self.walk.roots
         }
         self.entangled += buffers
         self._claim(buffers)
-
-    def _take_in_bases(self, strided: list[Any], own: list[Any], others: list[Any]) -> None:
-        """No view can be rebuilt on an array with gaps, such as `table[:, :-1]`. Keep what it was cut from."""
-        bases = {
-            id(base): base
-            for each in strided
-            if type(base := each.base) is type(each) and base.flags.forc and base.nbytes <= 8 * each.nbytes
-            if id(base) not in self._ordinals and not any(base is other for other in others)
-        }
-        if bases:
-            views, self.entangled = find_views([*bases.values(), *own], others)
-            self.views = views | self.views
-            for base in bases.values():
-                self._ordinals[id(base)] = ordinal = -1_000_000 - len(self.parts)
-                self.parts[ordinal] = base
 
     @property
     def is_needed(self) -> bool:
@@ -108,7 +85,7 @@ class Sharing:
                 # The base of a view: a reader of this value may take a view of it in turn.
                 self._ordinals[identity] = -1 - len(self.description)
                 self.parts[self._ordinals[identity]] = self.links[index][0].parts[ordinal]
-            self.description.append((self._ordinals[identity], self.links[index][0].key, ordinal))
+            self.description.append((self._ordinals[identity], self.links[index][0].name, ordinal))
         views = [(self._ordinals.get(i, 0), self._ordinals.get(id(r[1][0])), r[1][1:]) for i, r in self.views.items()]
         self.description += sorted(views, key=lambda view: view[0])
         return linked

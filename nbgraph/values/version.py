@@ -4,19 +4,21 @@ A version's *parts* are the objects in it that can change, each with an ordinal 
 It *links* to the versions whose parts it holds, and is live only while they are.
 """
 
-import importlib
 import io
 import math
 import mmap
 import pickle
-import sys
 import threading
+import traceback
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakSet
 
-from nbgraph.graph.graph import reach
+from nbgraph.fallbacks import fall_back
+from nbgraph.library import libraries
+from nbgraph.process import process
+from nbgraph.traversal import reach
 from nbgraph.values import format1, rebuild
 from nbgraph.values.digests import ABSENT
 from nbgraph.values.passes import Pass, can_change, no_collection
@@ -25,7 +27,7 @@ from nbgraph.values.walk import Survey, Walk, place_of
 
 MISSING: Any = object()
 DELETED = Saved(ABSENT)
-Blobs = Callable[[str], Any]
+ReadBlob = Callable[[str], Any]
 """Gives a blob as a writable buffer of the caller's own. Raises if it is missing or damaged."""
 
 
@@ -43,9 +45,19 @@ class Lost(Exception):
         self.version = version
 
 
+class Writer(Protocol):
+    """The cell that a version came from."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_node(self) -> bool: ...
+
+
 class Version:
     # Most versions are scalars and never set these, so the class holds their defaults.
-    writer: Any = None
+    writer: "Writer | None" = None
     memory: dict[str, Any] | None = None
     """Blobs that are not in the store."""
     borrowed = False
@@ -54,7 +66,7 @@ class Version:
     """Whether it stays live whatever happens to it, since it can be neither restored nor made again."""
     fingerprint: str | None = None
     is_quick = True
-    figures: frozenset[int] = frozenset()
+    aggregates: frozenset[int] = frozenset()
     roots: frozenset[int] = frozenset()
     widgets: list[Any] | None = None
     dependents: "WeakSet[Version] | None" = None
@@ -64,8 +76,8 @@ class Version:
     _present: set[int] | None = None
     _loaded: dict[tuple[int, int], tuple[str, object]] | None = None
 
-    def __init__(self, key: str, saved: Saved, links: tuple["Version", ...] = (), value: Any = MISSING) -> None:
-        self.key = key
+    def __init__(self, name: str, saved: Saved, links: tuple["Version", ...] = (), value: Any = MISSING) -> None:
+        self.name = name
         self.saved = saved
         self.digest = saved.digest
         self.links = links
@@ -76,7 +88,7 @@ class Version:
             link.dependents.add(self)
 
     def __repr__(self) -> str:
-        return f"<{self.key} {self.digest[:6]}>"
+        return f"<{self.name} {self.digest[:6]}>"
 
     @property
     def is_live(self) -> bool:
@@ -104,7 +116,7 @@ class Version:
     def set_parts(self, find: Callable[[], dict[int, Any]]) -> None:
         self._find_parts, self._parts, self._ordinals, self._present = find, None, None, None
 
-    def load(self, blobs: Blobs, namespace: dict[str, Any]) -> Any:
+    def load(self, blobs: ReadBlob, namespace: dict[str, Any]) -> Any:
         pending = [self] if self.value is MISSING else []
         while pending:
             if not pending[-1].digest and pending[-1].saved.stream is None:
@@ -115,7 +127,7 @@ class Version:
                 version._unpickle(blobs, namespace)
         return self.value
 
-    def _unpickle(self, blobs: Blobs, namespace: dict[str, Any]) -> None:
+    def _unpickle(self, blobs: ReadBlob, namespace: dict[str, Any]) -> None:
         saved, memory = self.saved, self.memory or {}
         if saved.stream is None:
             raise Lost(self)
@@ -136,6 +148,7 @@ class Version:
             with no_collection():
                 value = reader.load()
         except Exception as error:
+            fall_back(f"restoring `{self.name}`", error, is_ours=_is_a_librarys_fault(error))
             self.saved = saved._replace(stream=None)
             raise Lost(self) from error
         finally:
@@ -150,7 +163,7 @@ class Version:
         """Note how the live object stands before code gets it. False if it has changed unseen."""
         if self.saved.frozen:
             return True
-        is_shared = bool(self.links or self.dependents) and isinstance(self.saved.stream, bytes) and not self.figures
+        is_shared = bool(self.links or self.dependents) and isinstance(self.saved.stream, bytes) and not self.aggregates
         if self.fingerprint is not None and not self.is_quick and (self._present is not None or not is_shared):
             return True
         if self._loaded:
@@ -169,25 +182,28 @@ class Version:
 
     def _look(self, survey: Survey, at_parts: bool) -> tuple[str, set[int] | None]:
         look = Pass(walk := Walk(survey))
-        walk.borrows_all, walk.is_watch = self.saved.borrows_figures, True
+        walk.borrows_all, walk.is_watch = self.saved.borrows_aggregates, True
         try:
             fingerprint = look.run(self.value)
         except Exception as error:
+            fall_back(f"`{self.name}` no longer pickles", error, is_ours=False)
             return type(error).__name__, None
         self.note_roots(walk.roots)
-        self.figures = frozenset(walk.figures)
+        self.aggregates = frozenset(walk.aggregates)
         return fingerprint, look.objects().keys() & self.ordinals.keys() if at_parts else None
 
     def note_roots(self, roots: set[int]) -> None:
         if roots:
             self.roots = frozenset(roots)
-            with _registry_lock:
-                _with_roots.add(self)
+            with _over_memory.lock:
+                _over_memory.versions.add(self)
 
     def neighbours(self) -> list["Version"]:
         """The live versions that use some of the same memory, whether or not they are linked."""
-        with _registry_lock:
-            return [other for other in _with_roots if other.is_live and not self.roots.isdisjoint(other.roots)]
+        with _over_memory.lock:
+            return [
+                other for other in _over_memory.versions if other.is_live and not self.roots.isdisjoint(other.roots)
+            ]
 
     def become(self, found: "Version") -> None:
         """Take the place of a version that was sealed from the same live object."""
@@ -200,7 +216,7 @@ class Version:
             assert link.dependents is not None
             link.dependents.add(self)
         self.__dict__ = found.__dict__ | kept
-        self.lasting |= self.saved.stream is None and not getattr(self.writer, "is_node", True)
+        self.lasting |= self.saved.stream is None and bool(self.writer and not self.writer.is_node)
 
     def pin(self) -> None:
         """Take a copy of what was borrowed, before something can change it."""
@@ -221,19 +237,32 @@ class Version:
     def copy(self, links: tuple["Version", ...]) -> "Version":
         """The same stored value, not live, holding the parts of other versions."""
         self.pin()
-        twin = Version(self.key, self.saved, links)
+        twin = Version(self.name, self.saved, links)
         twin.memory, twin.writer = self.memory, self.writer
         return twin
 
 
-_with_roots: WeakSet[Version] = WeakSet()
-_registry_lock = threading.Lock()
+class OverMemory:
+    """The versions that have roots."""
+
+    def __init__(self) -> None:
+        self.versions: WeakSet[Version] = WeakSet()
+        self.lock = threading.Lock()
+
+
+_over_memory = process.one(OverMemory)
+
+
+def _is_a_librarys_fault(error: Exception) -> bool:
+    """Whether a constructor in `libraries/` failed, rather than the user's class, a module or a blob."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    is_ours = str(frame.f_globals.get("__name__")).startswith("nbgraph.libraries.")
+    return is_ours and not isinstance(error, rebuild.CannotRestore | ImportError)
 
 
 def named_nans(load: bool = False) -> list[float]:
     """Code tells these from other NaNs with `is` and `in`, and `pickle` would make them like any other."""
-    numpy = importlib.import_module("numpy") if load else sys.modules.get("numpy")
-    return [math.nan, numpy.nan] if numpy else [math.nan]
+    return [math.nan, *(each.nan() for each in (libraries.all if load else libraries.having("nan")) if each.nan)]
 
 
 def is_quick(pickled: int, size: int) -> bool:

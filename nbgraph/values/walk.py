@@ -1,44 +1,32 @@
 """One look at a value: how each object in it is reduced, and what turns up on the way."""
 
 import copyreg
-import importlib
 import pickle
 import sys
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
-from nbgraph.syntax.clues import Clues
+from nbgraph.fallbacks import fall_back
+from nbgraph.library import libraries
+from nbgraph.process import process
+from nbgraph.syntax.references import References
 from nbgraph.values import instances, rebuild
 from nbgraph.values.digests import digest_bytes
 
 Handler = Callable[[Any, "Walk"], Any]
 """Gives an object's reduction; `NotImplemented` to pickle it by name; or None to leave it to `pickle`."""
 
-LIBRARIES = {
-    "PIL": "pillow",
-    "dask": "lazy",
-    "duckdb": "databases",
-    "_duckdb": "databases",
-    "ipywidgets": "widgets",
-    "matplotlib": "figures",
-    "networkx": "networks",
-    "numpy": "arrays",
-    "pandas": "frames",
-    "polars": "columns",
-    "pyarrow": "lazy",
-    "scipy": "models",
-    "sklearn": "models",
-    "statsmodels": "models",
-    "sqlite3": "databases",
-    "torch": "tensors",
-    "tqdm": "progress",
-    "xarray": "lazy",
-}
-"""The module in `libraries/` to load when an object of a package is first met."""
 
-_handlers: dict[str, Handler] = {}
-_constants: dict[str, tuple[int, dict[int, str]]] = {}
+class Handlers(dict[str, Handler]):
+    """Those for Python's own classes. A library's are in its file."""
+
+
+class Constants(dict[str, tuple[int, dict[int, str]]]):
+    """By module: how many globals it had, and the name of each by its identity."""
+
+
+_handlers, _constants = process.one(Handlers), process.one(Constants)
 
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
@@ -51,18 +39,16 @@ def handles(*names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def load_library(package: str) -> None:
-    if package in LIBRARIES:
-        importlib.import_module(f"nbgraph.values.libraries.{LIBRARIES[package]}")
+def qualified_names(cls: type) -> list[str]:
+    """Of the class and its bases, as `package.Class`."""
+    return [f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in cls.__mro__]
 
 
 @lru_cache(2048)
 def _handler_for(cls: type) -> Handler | None:
-    for base in cls.__mro__:
-        load_library(package := str(base.__module__).partition(".")[0])
-        if handler := _handlers.get(f"{package}.{base.__name__}"):
-            return handler
-    return None
+    return next(
+        filter(None, (_handlers.get(name) or libraries.reducers.get(name) for name in qualified_names(cls))), None
+    )
 
 
 class Survey:
@@ -71,8 +57,8 @@ class Survey:
     def __init__(self, namespace: dict[str, Any], is_local: Callable[[str], str] = lambda _: "") -> None:
         self.namespace = namespace
         self.is_local = is_local
-        self.figures: dict[int, str] = {}
-        """The figures that a version has taken in, by identity, each with a digest of how it stood."""
+        self.aggregates: dict[int, str] = {}
+        """The aggregates that a version has taken in, by identity, each with a digest of how it stood."""
         self.hashes: dict[tuple[int, int], tuple[str, object]] = {}
         self.named_classes: dict[int, str] = {}
         """Notebook classes to store as their names, by identity, for a value that must outlive their code."""
@@ -87,10 +73,8 @@ class Survey:
 
 
 def place_of(buffer: Any) -> tuple[int, int] | None:
-    if (numpy := sys.modules.get("numpy")) is None:
-        return None
-    array = numpy.frombuffer(buffer, "u1")
-    return array.__array_interface__["data"][0], array.size
+    """Its address and length, if a library is at hand that can tell."""
+    return next((library.address_of(buffer) for library in libraries.having("address_of")), None)
 
 
 class ModuleGlobal:
@@ -109,7 +93,23 @@ class TooBig(Exception):
     """A walk that was meant to be quick would not be."""
 
 
+class Memory(Protocol):
+    """The objects in one value that lie over raw memory, and so may overlap others. A library's handler attaches it."""
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether there are several."""
+
+    def link(self, sharing: Any) -> None:
+        """Tell the value's `Sharing` which of them are views."""
+
+    def holders_of_views(self, walks: "list[Walk]") -> "list[Walk]":
+        """Of the values that one cell wrote, those that lie in the memory of another."""
+
+
 class Walk:
+    """An *aggregate*, such as a figure, is a graph of so many objects that only one of its holders goes through it."""
+
     def __init__(self, survey: Survey, limit: float = float("inf")) -> None:
         self.survey = survey
         self.limit = limit
@@ -117,18 +117,18 @@ class Walk:
         """Set while digesting, when what does not matter to a reader must be left out."""
         self.named: set[int] = set()
         self.modules: set[str] = set()
-        self.clues: list[Clues] = []
-        self.arrays: list[Any] = []
-        self.detached: list[Any] = []
-        """The wrappers of the arrays inside its frames."""
+        self.references: list[References] = []
+        self.memory: Memory | None = None
         self.roots: set[int] = set()
         """The memory behind its arrays, by the identity of its owner."""
+        self.hides_roots = False
+        """Whether it may share memory with a value that has other roots."""
         self.opaque: list[Any] = []
         self.widgets: list[Any] = []
-        self.figures: set[int] = set()
-        self.borrowed_figures: set[int] = set()
+        self.aggregates: set[int] = set()
+        self.borrowed_aggregates: set[int] = set()
         """Those that it holds parts of and did not go into, since another value has."""
-        self.borrowed_artists: set[int] = set()
+        self.borrowed_parts: set[int] = set()
         self.may_borrow, self.borrows_all = True, False
         self.is_watch = False
         """Set when the walk only looks for a change, and nothing is stored."""
@@ -175,13 +175,21 @@ class Walk:
         return self.is_watch
 
     def leave_to_pickle(self, obj: Any) -> None:
-        """For a class with many small objects in a figure, none of which needs looking into."""
-        if (
-            self.figures
-            and not (self.may_borrow and self.survey.figures)
-            and type(obj).__module__.startswith("matplotlib.")
-        ):
+        """For a class with many small objects in an aggregate, none of which needs looking into."""
+        if self.aggregates and not (self.may_borrow and self.survey.aggregates):
             self._left_to_pickle.add(type(obj))
+
+    def borrows(self, part: Any, aggregate: Any) -> bool:
+        """Whether another value has taken in this aggregate, so that a link will stand for the part."""
+        if id(aggregate) in self.aggregates:
+            return False
+        if self.borrows_all or (self.may_borrow and id(aggregate) in self.survey.aggregates):
+            self.borrowed_aggregates.add(id(aggregate))
+            self.borrowed_parts.add(id(part))
+            self.modules.add(type(aggregate).__module__)
+            return True
+        self.aggregates.add(id(aggregate))
+        return False
 
     def give_up(self, obj: Any, outside: bool = False) -> Any:
         self.opaque.append(obj)
@@ -195,8 +203,19 @@ class Walk:
             return custom(obj) if custom else obj.__reduce_ex__(5)
         except (RecursionError, TooBig):
             raise
-        except Exception:
+        except Exception as error:
+            fall_back(f"a {type(obj).__name__} does not pickle", error, is_ours=False)
             return self.give_up(obj, _is_connection(obj))
+
+    def _handle(self, handler: Handler, obj: Any) -> Any:
+        try:
+            return handler(obj, self)
+        except (RecursionError, TooBig):
+            raise
+        except Exception as error:
+            # A handler may trip over the stand-in for something that it was refused.
+            fall_back(f"storing a {type(obj).__name__}", error, is_ours=not self.opaque)
+            return self.give_up(obj)
 
     def _reduce(self, obj: Any) -> Any:
         cls: Any = type(obj)
@@ -206,7 +225,7 @@ class Walk:
             self.modules.add(obj.home)
             return rebuild.module_global, (obj.home, obj.name)
         if handler := _handler_for(cls):
-            return handler(obj, self)
+            return self._handle(handler, obj)
         if (name := constant_name(obj)) and not self.survey.is_local(home):
             self.named.add(id(obj))
             return rebuild.module_attribute, (home, name)
@@ -217,11 +236,13 @@ class Walk:
         reduction = instances.reduce_instance(obj, self.survey.is_local) or self.standard(obj)
         if not isinstance(reduction, str):
             if reduction[0] is getattr and isinstance(reduction[1][0], type):
-                self.clues.append(Clues(mentions=frozenset({f".{reduction[1][1]}"})))  # As for `datetime.now`.
+                self.references.append(
+                    References(mentions=frozenset({f".{reduction[1][1]}"}))
+                )  # As for `datetime.now`.
             return reduction
         home = pickle.whichmodule(obj, reduction)  # type: ignore[attr-defined]
         self.modules.add(home)
-        self.clues.append(Clues(mentions=frozenset({f"{home}.{reduction}"})))
+        self.references.append(References(mentions=frozenset({f"{home}.{reduction}"})))
         return self.give_up(obj) if home == "__main__" else NotImplemented
 
 

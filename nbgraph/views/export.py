@@ -9,7 +9,7 @@ from graphviz import Digraph
 from pygraphviz import AGraph
 
 from nbgraph.errors import BadOption
-from nbgraph.runtime.picture import Picture, Span
+from nbgraph.session import Picture, Span
 from nbgraph.views.faces import LOOKS, caption_of, look_of
 from nbgraph.views.outline import outline_of, to_draw
 from nbgraph.views.svg import still

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
-from nbgraph.runtime.picture import Box
+from nbgraph.session import Box
 from nbgraph.views.words import counted, duration
 
 

@@ -2,63 +2,60 @@
 
 from collections.abc import Iterable
 
-from nbgraph.runtime.cell import Cell
-from nbgraph.store.cache import Usage
+from nbgraph.reasons import Why
+from nbgraph.session import CellInfo, Usage
 from nbgraph.views.words import duration, size
 
 MOST_NAMED = 6
 
 
-def node_line(cell: Cell, is_own: bool) -> str:
+def node_line(cell: CellInfo, is_own: bool) -> str:
     """What to say under a node's cell. Nothing, if it has just run there like any cell."""
-    note, cell.note = cell.note, ""
-    if cell.state != "fresh" or not cell.result:
-        said = "" if cell.state in ("failed", "unknown") else f"{cell.state} · {cell.reason}".removeprefix("stale · ")
+    note = cell.take_note()
+    if cell.state in ("failed", "unknown"):
+        said = ""
+    elif cell.state != "fresh":
+        said = cell.reason if cell.state == "stale" else f"{cell.state} · {cell.reason}"
     elif cell.cached:
         said = restored(cell)
     else:
-        trace = cell.result.trace
-        note = note or (f"not cached · {trace.once}" if "restart" in trace.once else "")
-        volatile = f"not cached · {trace.volatile}" if cell.is_volatile and trace.volatile else ""
-        took = "" if is_own else f"updated in {duration(trace.seconds)}"
-        said = " · ".join(filter(None, [took, volatile or unstored(cell), trace.note]))
+        note = note or (f"not cached · {cell.once}" if cell.once and cell.once.why is Why.STUCK_SETTINGS else "")
+        volatile = f"not cached · {cell.volatile}" if cell.volatile else ""
+        took = "" if is_own else f"updated in {duration(cell.seconds)}"
+        said = " · ".join(filter(None, [took, volatile or unstored(cell), cell.notes]))
     return " · ".join(filter(None, [said, note]))
 
 
-def restored(cell: Cell) -> str:
-    assert cell.result
-    trace = cell.result.trace
+def restored(cell: CellInfo) -> str:
     return (
-        f"done before · {trace.note}"
-        if cell.options.effect and trace.note
-        else f"cached · saved {duration(trace.seconds)}"
+        f"done before · {cell.notes}" if cell.is_effect and cell.notes else f"cached · saved {duration(cell.seconds)}"
     )
 
 
-def unstored(cell: Cell) -> str:
-    return cell.unstored and f"not stored · {cell.unstored}"
+def unstored(cell: CellInfo) -> str:
+    return f"not stored · {cell.unstored}" if cell.unstored else ""
 
 
-def troubles(cells: Iterable[Cell]) -> str:
+def troubles(cells: Iterable[CellInfo]) -> str:
     """The nodes that failed, are blocked, wait or were held, with the reason for the first of each kind."""
-    groups: dict[str, list[Cell]] = {}
+    groups: dict[str, list[CellInfo]] = {}
     cells = sorted(cells, key=lambda cell: cell.position)
     for cell in cells:
-        is_held = cell.state == "stale" and cell.reason.startswith("held") and "about to run" not in cell.reason
+        is_held = cell.hold is not None and cell.hold.why is not Why.QUEUED
         if cell.is_node and (is_held or cell.state in ("failed", "unknown", "blocked", "waiting")):
             groups.setdefault("held" if is_held else cell.state, []).append(cell)
     parts = []
     for state, group in groups.items():
         names = ", ".join(cell.name for cell in group[:MOST_NAMED])
         more = f" and {len(group) - MOST_NAMED} more" if len(group) > MOST_NAMED else ""
-        parts.append(f"{state}: {names}{more} ({group[0].reason.removeprefix('held: ')})")
+        parts.append(f"{state}: {names}{more} ({group[0].hold or group[0].reason})")
     for cell in cells:
-        if cell.options.effect and cell.state == "fresh" and cell.result and cell.result.trace.note:
-            parts.append(f"{cell.name}: {cell.result.trace.note}")
+        if cell.is_effect and cell.state == "fresh" and cell.notes:
+            parts.append(f"{cell.name}: {cell.notes}")
     return " · ".join(parts)
 
 
-def summary(cells: Iterable[Cell], seconds: float) -> str:
+def summary(cells: Iterable[CellInfo], seconds: float) -> str:
     done = [cell for cell in cells if cell.state == "fresh"]
     cached = sum(cell.cached for cell in done)
     counts = [f"{count} {what}" for count, what in ((len(done) - cached, "ran"), (cached, "cached")) if count]
@@ -73,8 +70,8 @@ def verification(differences: dict[str, str], left_out: dict[str, str], total: i
     return "\n".join(lines)
 
 
-def would_run(steps: list[tuple[Cell, str]]) -> str:
-    return "\n".join(f"{cell.name}: {reason}" for cell, reason in steps) or "nothing would run"
+def would_run(nodes: list[tuple[str, str]]) -> str:
+    return "\n".join(f"{name}: {reason}" for name, reason in nodes) or "nothing would run"
 
 
 def status(rows: dict[str, dict[str, object]]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from nbgraph.runtime.picture import Box, Picture
+from nbgraph.session import Box, Picture
 
 
 @dataclass(frozen=True)

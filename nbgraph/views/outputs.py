@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from nbgraph.executors.body import users_traceback
-from nbgraph.runtime.cell import Cell
-from nbgraph.store.trace import Output
+from nbgraph.session import CellInfo, Output, users_traceback
 
 ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 STDERR = "application/vnd.jupyter.stderr"
@@ -27,15 +25,13 @@ def traceback_of(error: BaseException, shell: Any) -> list[str]:
     return list(shell.InteractiveTB.structured_traceback(type(error), error, users_traceback(error), tb_offset=0))
 
 
-def of_cell(cell: Cell, shell: Any) -> list[Output]:
+def of_cell(cell: CellInfo, shell: Any) -> list[Output]:
     """What stands under the cell as things are, in nbformat's terms."""
     if cell.error and cell.state not in ("stale", "blocked", "waiting"):
         name, stack = type(cell.error).__name__, traceback_of(cell.error, shell)
         error = {"output_type": "error", "ename": name, "evalue": str(cell.error), "traceback": stack}
-        return [*native(cell.shown_on_error or ()), error]
-    if not cell.is_node:
-        return native(cell.shown_on_error or ())
-    return native(cell.result.outputs) if cell.result and cell.state == "fresh" else []
+        return [*native(cell.unkept_outputs), error]
+    return native(cell.outputs if cell.is_node else cell.unkept_outputs)
 
 
 def native(outputs: Iterable[Output]) -> list[Output]:

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import traitlets
 
-from nbgraph.runtime.picture import Controls
 from nbgraph.scheduler.messages import Task
+from nbgraph.session import Controls
 from nbgraph.views.assets import script, style
+from nbgraph.views.base import NotebookWidget
 from nbgraph.views.faces import face_of
 from nbgraph.views.lessons import kahn, refusal, what_if
 from nbgraph.views.outline import to_draw
 from nbgraph.views.pacing import on_main_thread
 from nbgraph.views.timing import critical_path, finish_time, tasks_of, usual_cost
-from nbgraph.views.view import View
 from nbgraph.views.words import duration
 
 MOST_WORKERS = 16
 UNTIMED_SECONDS = 1.0
 
 
-class StepsWidget(View):
+class StepsWidget(NotebookWidget):
     _esm = script("steps.js")
     _css = style("drawing.css", "frame.css", "steps.css")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from html import escape
 from math import atan2, cos, sin
 
-from nbgraph.runtime.picture import Picture
+from nbgraph.session import Picture
 from nbgraph.views.assets import style
 from nbgraph.views.faces import LOOKS, Face, face_of
 from nbgraph.views.layout import ARROW, CARD_HEIGHT, LABEL_HEIGHT, Frame, Route, label_width, lay_out

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from nbgraph.runtime.picture import Picture
-from nbgraph.store.journal import Attempt, Summary
+from nbgraph.session import LoggedAttempt, Picture, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,10 +24,10 @@ def status(picture: Picture) -> "pd.DataFrame":
     return table.astype({"seconds": float})
 
 
-def log(attempts: Sequence[Attempt]) -> "pd.DataFrame":
+def log(attempts: Sequence[LoggedAttempt]) -> "pd.DataFrame":
     import pandas as pd
 
-    table = pd.DataFrame(attempts, columns=list(Attempt._fields))
+    table = pd.DataFrame(attempts, columns=list(LoggedAttempt._fields))
     table["node"] = [label.removesuffix("[]") for label in table.pop("label")]
     table.insert(4, "seconds", table["end"] - table["start"])
     for column in ("start", "end"):

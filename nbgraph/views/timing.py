@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nbgraph.runtime.picture import Box, Picture, Span
 from nbgraph.scheduler.messages import Task
 from nbgraph.scheduler.rehearsal import rehearse
+from nbgraph.session import Box, Picture, Span
 from nbgraph.views.words import counted, duration
 
 MOST_ROWS = 200

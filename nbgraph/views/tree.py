@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from nbgraph.runtime.picture import Box, Picture
+from nbgraph.session import Box, Picture
 from nbgraph.views.faces import LOOKS, caption_of, look_of
 from nbgraph.views.outline import outline_of
 from nbgraph.views.ranks import depths

@@ -7,20 +7,20 @@ from typing import Any
 
 import traitlets
 
-from nbgraph.runtime.picture import Box, Controls, Details, Picture, Port
+from nbgraph.session import Box, Controls, Details, Picture, Port
 from nbgraph.syntax.parameters import literal_or_text
 from nbgraph.views import words
 from nbgraph.views.assets import script, style
+from nbgraph.views.base import NotebookWidget
 from nbgraph.views.faces import face_of
 from nbgraph.views.outline import to_draw
 from nbgraph.views.pacing import Paced, on_main_thread
 from nbgraph.views.timing import outlook, timeline
-from nbgraph.views.view import View
 
 MOST_PAST_RUNS = 8
 
 
-class GraphWidget(View):
+class GraphWidget(NotebookWidget):
     _esm = script("graph.js")
     _css = style("drawing.css", "frame.css", "graph.css")
 

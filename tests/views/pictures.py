@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass, field
 
-from nbgraph.runtime.picture import Box, Details, Edge, Picture
+from nbgraph.session import Box, Details, Edge, Picture
 
 HOSTILE = "<b a='1'>\"&]\\N`x`%%{\x07"
 

@@ -8,7 +8,7 @@ from pygraphviz import AGraph
 from views.pictures import HOSTILE, Holder, diamond, generated
 
 from nbgraph.errors import BadOption
-from nbgraph.runtime.picture import Box, Edge, Picture, Span
+from nbgraph.session import Box, Edge, Picture, Span
 from nbgraph.views.export import FORMATS, export
 from nbgraph.views.layout import CARD_HEIGHT, lay_out
 from nbgraph.views.outline import outline_of

@@ -1,0 +1,111 @@
+"""The ways in which a node's turn can end, and what each does to the notebook. It knows nothing of the scheduler."""
+
+import time
+
+from nbgraph.engine.effects.effect import excuse_own_writes
+from nbgraph.engine.engine import Engine
+from nbgraph.engine.steps import Step, Stop
+from nbgraph.errors import Cycle, UnknownOutcome
+from nbgraph.notebook.cell import Cell
+from nbgraph.notebook.info import CellInfo
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources.key import Key
+from nbgraph.resources.variables import Variable
+from nbgraph.tracing.job import Outcome
+from nbgraph.tracing.trace import Result, Trace
+
+
+def summary_of(error: BaseException | None) -> str:
+    return f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
+
+
+class Commit:
+    is_visible = True
+    """Whether what runs is shown and stored."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._notebook = engine, engine.notebook
+        self._statuses, self._versions = engine.notebook.statuses, engine.notebook.versions
+        self.touched: dict[Cell, None] = {}
+        """The nodes that were run, restored or found unable to run."""
+
+    def succeed(self, cell: Cell, result: Result, cached: bool, is_remake: bool) -> None:
+        notebook, trace = self._notebook, result.trace
+        self._versions.commit(cell, result)
+        self._statuses.set(cell, "fresh")
+        is_cached = cell.last_run.cached if is_remake else cached
+        cell.record(
+            cached=is_cached, harm=trace.harm, error=None, started=None, seconds=trace.seconds, inner=trace.inner
+        )
+        cell.code.forget_tree()
+        if not is_remake:
+            self.announce(cell)
+        if any(not parent.is_settled for parent in cell.parents):
+            self._statuses.doubt(cell)
+        if notebook.graph.made_files and not cached and any(key.kind.is_on_disk for key in result.versions):
+            excuse_own_writes(self._engine, cell)
+            notebook.live.reload_modules()
+            notebook.polling.poll()
+        notebook.live.free_memory()
+
+    def announce(self, cell: Cell) -> None:
+        if cell.is_node and self.is_visible:
+            self.touched[cell] = None
+            self._engine.screen.end(CellInfo(cell))
+
+    def stop(self, cell: Cell, stop: Stop) -> None:
+        if stop.state == "skipped":
+            return self._skip(cell, stop.reason, stop.reads)
+        self._statuses.set(cell, stop.state, stop.reason)
+        return self.announce(cell)
+
+    def _skip(self, cell: Cell, reason: Reason, reads: dict[Key, str] | None) -> None:
+        """With no `reads` to go by, it is looked at afresh each time that it is in doubt."""
+        result = Result(Trace(reads or {}, {}, made=time.time(), notes=(reason,)), {}, [])
+        self._versions.commit(cell, result, cell.writes, skips=True, is_final=reads is not None)
+        self._statuses.set(cell, "skipped", reason)
+        cell.record(error=None, started=None)
+        self.announce(cell)
+
+    def skip_with_others(self, cell: Cell, reason: Reason) -> None:
+        self._skip(cell, reason, None)
+
+    def note_failure(self, step: Step, outcome: Outcome) -> None:
+        """Of one attempt. There may be another."""
+        cell = step.cell
+        cell.record(outputs=outcome.outputs, harm=outcome.harm or cell.last_run.harm)
+        if step.is_whole:
+            self._versions.depend_on(cell, outcome.reads)
+            cell.record(leftovers=outcome.leftovers)
+
+    def fail(self, step: Step) -> None:
+        """There will be no other attempt."""
+        cell, error = step.cell, step.error
+        leftovers = cell.last_run.leftovers if step.is_whole else None
+        cell.record(leftovers=None)
+        if cell.options.on_error == "skip" and not isinstance(error, UnknownOutcome):
+            self._skip(cell, Reason(Why.FAILED_AND_SKIPPED, summary_of(error)), None)
+            cell.record(error=error)
+            self._engine.excused.add(cell)
+            return
+        self._notebook.live.outdate(cell.writes)
+        self._versions.commit(cell, None, cell.writes.union(map(Variable.key, leftovers or ())))
+        cell.record(error=error, started=None, leftovers=leftovers)
+        state = "unknown" if isinstance(error, UnknownOutcome) else "failed"
+        self._statuses.set(cell, state, Reason(Why.QUOTED, summary_of(error)))  # type: ignore[arg-type]
+        self.announce(cell)
+
+    def block_on_cycle(self, cell: Cell) -> None:
+        path = [cell]
+        while path[-1] not in path[:-1]:
+            path.append(next((each for each in path[-1].parents if not each.is_settled), cell))
+        names = [each.name for each in path[path.index(path[-1]) :]]
+        self.stop(cell, Stop("blocked", Reason(Why.QUOTED, str(Cycle(names)).removesuffix("."))))
+
+    def abandon(self, cell: Cell) -> None:
+        """The run is over, and the node's turn is not."""
+        cell.record(started=None)
+        if (leftovers := cell.last_run.leftovers) and cell.state != "failed":
+            self._versions.connect(cell, cell.reads, cell.writes.union(map(Variable.key, leftovers)))
+        if cell.state == "running":
+            self._statuses.set(cell, "stale")

@@ -1,0 +1,76 @@
+"""Whether a node may run unasked, how long it may take, and whether it is tried again."""
+
+from nbgraph.engine.engine import Engine
+from nbgraph.engine.plan import Plan
+from nbgraph.errors import NBGraphError, NodeTimeout, WorkerDied
+from nbgraph.notebook.cell import Cell
+from nbgraph.reasons import Reason, Why
+from nbgraph.store.journal import Journal
+from nbgraph.syntax.options import Options
+
+MISTAKES = (NameError, TypeError, AttributeError, SyntaxError, ImportError, NotImplementedError, SystemExit)
+RECENT = 10
+
+
+def hold_reason(engine: Engine, plan: Plan, cell: Cell, is_asked: bool, is_remake: bool = False) -> Reason | None:
+    """Why this node must not run now, if it must not. It is asked for if it is a target or an ancestor of one."""
+    if plan.is_inspection:
+        return Reason(Why.QUOTED, ", and ".join(map(str, cell.last_run.why[:3])) or Reason(Why.NEW_CODE_OR_INPUTS))
+    hold = _hold(engine, plan, cell, is_asked, is_remake)
+    return hold and Reason(Why.HELD, hold)
+
+
+def _hold(engine: Engine, plan: Plan, cell: Cell, is_asked: bool, is_remake: bool) -> Reason | None:
+    options, harm = cell.options, cell.last_run.harm
+    if cell is plan.stops_before or (plan.spares_effects and options.effect):
+        return Reason(Why.NOT_ASKED_FOR)
+    if plan.names(cell):
+        return None
+    if options.manual or (options.effect and (plan.named or not is_asked)):
+        return Reason(Why.MANUAL if options.manual else Why.EFFECT, cell.name)
+    if is_asked and not (is_remake and harm):
+        return None
+    if cell.source.is_unrun:
+        return Reason(Why.EDITED, cell.name)
+    if cell.id in engine.queued:
+        return Reason(Why.QUEUED)
+    if options.safe_to_repeat:
+        return None
+    if harm:
+        return Reason(Why.HARMFUL, cell.name, harm)
+    made_files = engine.notebook.graph.made_files
+    for key in made_files.keys() & cell.versions.keys():
+        if (now := engine.world.digest(key)) and now not in made_files[key]:
+            return Reason(Why.OVERWRITES, cell.name, key)
+    return None
+
+
+def is_retryable(error: BaseException, options: Options) -> bool:
+    if options.retry_on:
+        classes = {cls.__name__ for cls in type(error).__mro__}
+        return any(name.rpartition(".")[2] in classes for name in options.retry_on)
+    if isinstance(error, NBGraphError):
+        return isinstance(error, NodeTimeout | WorkerDied)
+    return not isinstance(error, MISTAKES)
+
+
+def recent_seconds(cell: Cell, journal: Journal) -> list[float]:
+    attempts = journal.attempts(cell.names, RECENT)
+    return [attempt.end - attempt.start for attempt in attempts if attempt.outcome == "computed"]
+
+
+def expected_seconds(cell: Cell, journal: Journal) -> float | None:
+    if cell.result:
+        return cell.result.trace.seconds
+    recent = sorted(recent_seconds(cell, journal))
+    return recent[len(recent) // 2] if recent else None
+
+
+def timeout_of(cell: Cell, options: Options, journal: Journal) -> float | None:
+    if options.timeout != "auto":
+        return options.timeout
+    recent = recent_seconds(cell, journal)
+    if recent and options.until:
+        recent = [max(recent) * (options.max_steps or 100)]
+    # Never under a second, which a busy machine can lose at any time.
+    return max(3 * max(recent), 1) if recent else None

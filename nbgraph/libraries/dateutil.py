@@ -1,0 +1,5 @@
+"""dateutil: time zones and offsets cannot change."""
+
+from nbgraph.library import Library
+
+library = Library("dateutil", unchanging=("dateutil",))

@@ -1,0 +1,5 @@
+"""python-dotenv sets environment variables."""
+
+from nbgraph.library import Library, Words
+
+library = Library("dotenv", words=Words(may_set_state={"load_dotenv", ".load_dotenv"}))

@@ -1,0 +1,6 @@
+"""gRPC reaches its server outside Python."""
+
+from nbgraph.library import Library
+
+library = Library("grpc")
+library.connects("insecure_channel secure_channel")

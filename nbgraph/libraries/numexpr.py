@@ -1,0 +1,5 @@
+"""numexpr: an expression names the caller's variables."""
+
+from nbgraph.library import Library, Words
+
+library = Library("numexpr", words=Words(evaluates={"evaluate"}))

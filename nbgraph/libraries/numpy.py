@@ -1,0 +1,412 @@
+"""NumPy: arrays go out of band and a view is stored as a place in another; its options; its global generator."""
+
+import ctypes
+import io
+import itertools
+import mmap
+import operator
+import pickle
+import sys
+from bisect import bisect_right
+from collections.abc import Sequence
+from pickle import PickleBuffer
+from typing import Any, Protocol
+
+from nbgraph.library import Library, Words
+from nbgraph.resources.generators import Generator
+from nbgraph.resources.key import Versioned
+from nbgraph.tracing.patches import Patches
+from nbgraph.values import rebuild
+from nbgraph.values.constructors import constructor
+from nbgraph.values.encoding import Encoder, checksum
+from nbgraph.values.passes import ATOMS
+from nbgraph.values.saved import INLINE
+from nbgraph.values.sharing import Sharing
+from nbgraph.values.version import BlobMap
+from nbgraph.values.walk import TooBig, Walk
+
+library = Library(
+    "numpy",
+    words=Words(
+        sets_state={".seed"},
+        may_set_state={"seed", ".set_printoptions", ".seterr"},
+        draws={".random"},
+        parses_dates={"datetime64"},
+        computes={"arange", "array", "linspace", "ones", "zeros", "astype", "copy", "mean", "median", "std", "unique"},
+    ),
+    unchanging=(":generic", ":dtype"),
+    has_shapes=True,
+    is_fully_seen=True,
+    format_1_module="nbgraph.values.libraries.arrays",
+)
+
+Array = Any
+
+
+class Detached:
+    """Pickles as its array, but is shared with nothing: for arrays that copy-on-write keeps apart."""
+
+    __slots__ = ("array",)
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+
+
+@constructor("numpy_array")
+def array(data: Any, dtype: Any, shape: tuple[int, ...], order: Any, writeable: bool) -> Array:
+    import numpy as np
+
+    if isinstance(data, list):
+        made: Array = np.fromiter(data, object, len(data)).reshape(shape, order=order)
+    else:
+        made = np.ndarray(shape, dtype, data, order=order)
+        made = made.copy(order) if made.nbytes < INLINE else made  # So that it owns its memory, as most do.
+    made.flags.writeable = writeable
+    return made
+
+
+@constructor("numpy_array_of_atoms")
+def array_of_atoms(pickled: Any, nans: Any, repeats: bool, *layout: Any) -> Array:
+    import numpy as np
+
+    items = pickle.loads(pickled)
+    if repeats:
+        texts: dict[str, str] = {}
+        items = [texts.setdefault(item, item) if type(item) is str else item for item in items]
+    for index in np.frombuffer(nans, "i8").tolist():
+        items[index] = np.nan
+    return array(items, np.dtype(object), *layout)
+
+
+def _flat(atoms: list[Any]) -> tuple[Any, ...]:
+    """A column of text, pickled without a memo: several times faster, and the same whichever strings are one."""
+    import numpy as np
+
+    pickler = pickle.Pickler(file := io.BytesIO(), 5)
+    pickler.fast = True
+    pickler.dump(atoms)
+    nans = np.flatnonzero(np.fromiter(map(operator.is_, atoms, itertools.repeat(np.nan)), bool, len(atoms)))
+    return PickleBuffer(file.getbuffer()), PickleBuffer(nans.astype("i8").data), len(set(atoms[:1000])) < 900
+
+
+@constructor("numpy_view")
+def view(base: Array, offset: int, dtype: Any, shape: Any, strides: Any, writeable: bool) -> Array:
+    import numpy as np
+
+    if dtype.hasobject:
+        first = base.ravel("K")[offset // base.itemsize :]
+        made: Array = np.lib.stride_tricks.as_strided(first, shape, strides)
+    else:
+        made = np.ndarray(shape, dtype, base.ravel("K").view("u1"), offset, strides)
+    made.flags.writeable = writeable
+    return made
+
+
+@constructor("numpy_subclass")
+def subclass(plain: Array, cls: type[Array]) -> Array:
+    return plain.view(cls)
+
+
+def bounds(of: Array) -> tuple[int, int]:
+    low = high = of.__array_interface__["data"][0]
+    for length, stride in zip(of.shape, of.strides, strict=True):
+        low, high = (low + (length - 1) * stride, high) if stride < 0 else (low, high + (length - 1) * stride)
+    return low, high + of.itemsize
+
+
+def reduce_as_view(part: Array, base: Array) -> Any:
+    offset = part.__array_interface__["data"][0] - base.__array_interface__["data"][0]
+    return view, (base, offset, part.dtype, part.shape, part.strides, part.flags.writeable)
+
+
+def can_hold(base: Array, part: Array) -> bool:
+    """Whether `part`, which lies within the bounds of `base`, can be rebuilt as a view of it."""
+    same_kind = base.dtype == part.dtype or not (base.dtype.hasobject or part.dtype.hasobject)
+    return bool(base.flags.forc and same_kind and (base.flags.writeable or not part.flags.writeable))
+
+
+def overlap(first: Array, second: Array) -> bool:
+    import numpy as np
+
+    try:
+        return bool(np.shares_memory(first, second, max_work=10_000))  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _contents(plain: Array, walk: Walk) -> Any:
+    if plain.nbytes > walk.limit * (1 if plain.dtype.hasobject else 16):
+        raise TooBig
+    root: Any = plain
+    while (below := root.obj if isinstance(root, memoryview) else getattr(root, "base", None)) is not None:
+        root = below
+    walk.roots.add(id(root))
+    if isinstance(root, mmap.mmap) and not isinstance(root, BlobMap):
+        return walk.give_up(plain, outside=plain.flags.writeable and getattr(plain, "mode", "") != "c")
+    flags = plain.flags
+    order: Any = "F" if flags.f_contiguous and not flags.c_contiguous else "C"
+    if not flags.forc and plain.ndim > 1 and abs(plain.strides[0]) < abs(plain.strides[-1]):
+        order = "F"
+    if plain.dtype == object:
+        data: Any = plain.ravel(order).tolist()
+        if len(data) > 1000 and set(map(type, data)) <= ATOMS:
+            return array_of_atoms, (*_flat(data), plain.shape, order, flags.writeable)
+    elif plain.dtype.hasobject or not plain.nbytes or type(plain.dtype).__module__ != "numpy.dtypes":
+        return plain.__reduce__()
+    else:
+        data = PickleBuffer(plain.ravel(order).view("u1"))
+    return array, (data, plain.dtype, plain.shape, order, flags.writeable)
+
+
+@library.reduces("ndarray")
+def reduce_array(value: Array, walk: Walk) -> Any:
+    import numpy as np
+
+    cls = type(value)
+    if cls is np.ndarray:
+        if walk.aggregates and value.nbytes < 512 and value.base is None:
+            return None
+        if value.nbytes:
+            ArrayMemory.of(walk).arrays.append(value)
+        return _contents(value, walk)
+    if isinstance(value, np.memmap) and value.filename:
+        return walk.give_up(value, outside=value.mode in ("r+", "w+"))
+    if getattr(cls, "__reduce__", None) is not np.ndarray.__reduce__ and cls is not np.ma.MaskedArray:
+        return walk.standard(value)
+    state = dict(getattr(value, "__dict__", {}))
+    return subclass, (np.ndarray.view(value, np.ndarray), cls), state, None, None, rebuild.set_attributes
+
+
+@library.reduces("nbgraph.Detached")
+def reduce_detached(detached: Detached, walk: Walk) -> Any:
+    if detached.array.nbytes and not walk.canonical:
+        ArrayMemory.of(walk).detached.append(detached)
+    return _contents(detached.array, walk)
+
+
+WIDEST = {"b": "|b1", "i": "<i8", "u": "<i8", "f": "<f8", "c": "<c16"}
+
+
+@library.encodes("ndarray")
+def encode_array(value: Array, encoder: Encoder) -> Any:
+    """Its numbers, whatever their width, byte order and unit of time."""
+    import numpy as np
+
+    kind, shape = value.dtype.kind, list(value.shape)
+    if isinstance(value, np.ma.MaskedArray) or kind not in "biufcMm":
+        return ["array", shape, encoder.each(value.ravel().tolist())]
+    if kind in "Mm":
+        seconds = value.astype(f"{kind}8[s]")
+        rest = (value - seconds).astype("m8[ns]")
+        return ["times" if kind == "M" else "durations", encoder.each([seconds.astype("i8"), rest.astype("i8")])]
+    wide = np.asarray(value).astype(WIDEST[kind], order="C")
+    if kind == "f":
+        wide[np.isnan(wide)] = np.nan  # Processors differ in its sign.
+    return ["array", shape, WIDEST[kind][1], checksum(wide.reshape(-1).view("u1"))]
+
+
+@library.encodes("generic")
+def encode_scalar(value: Any, encoder: Encoder) -> Any:
+    import numpy as np
+
+    if isinstance(item := value.item(), np.generic):
+        return float(value)  # A long double has no counterpart.
+    return encode_array(np.array([value]), encoder) if value.dtype.kind in "Mm" else encoder.encode(item)
+
+
+@library.encodes("ufunc", "_ArrayFunctionDispatcher")
+def encode_function(function: Any, encoder: Encoder) -> Any:
+    return ["named", function.__name__]
+
+
+class Holder(Protocol):
+    """Another library's objects that keep arrays apart from the value that holds them, as frames do."""
+
+    def among(self, parts: list[Any]) -> list[Any] | None:
+        """None if the library is not loaded."""
+
+    def reduce_as_view(self, array: Array, holder: Any) -> Any: ...
+
+
+HOLDERS: list[Holder] = []
+"""Filled as the files of those libraries load."""
+
+
+class ArrayMemory:
+    """The arrays in one value."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Array] = []
+        self.detached: list[Detached] = []
+
+    @classmethod
+    def of(cls, walk: Walk) -> "ArrayMemory":
+        if not isinstance(walk.memory, cls):
+            walk.memory = cls()
+        return walk.memory
+
+    @property
+    def may_overlap(self) -> bool:
+        return len(self.arrays) > 1
+
+    def holders_of_views(self, walks: list[Walk]) -> list[Walk]:
+        memories = {walk: walk.memory if isinstance(walk.memory, ArrayMemory) else ArrayMemory() for walk in walks}
+        arrays = {id(each): each for memory in memories.values() for each in memory.arrays}
+        views = find_views(list(arrays.values()), [])[0]
+        in_frames = {root for walk, memory in memories.items() if memory.detached for root in walk.roots}
+        with_gaps = [walk for walk, memory in memories.items() if not all(each.flags.forc for each in memory.arrays)]
+
+        def holds_a_view(walk: Walk, memory: ArrayMemory) -> bool:
+            is_beside_gaps = walk not in with_gaps and any(walk.roots & each.roots for each in with_gaps)
+            if is_beside_gaps and all(each.base is not None for each in memory.arrays):
+                return True
+            own = set(map(id, memory.arrays))
+            if any(id(views[each][1][0]) not in own for each in own & views.keys()):
+                return True
+            is_beside_a_frame = bool(walk.roots & in_frames) and not memory.detached
+            return is_beside_a_frame and not all(each.flags.owndata for each in memory.arrays)
+
+        return [walk for walk, memory in memories.items() if holds_a_view(walk, memory)]
+
+    def link(self, sharing: Sharing) -> None:
+        import numpy as np
+
+        near = sharing.near
+        own = [each for each in self.arrays if sharing.is_part(each) and id(each) not in sharing.foreign]
+        if sharing.walk.aggregates:
+            # A figure's own arrays are not changed in place, so only a view of the user's data is worth a second pass.
+            own = [each for each in own if any(id(each.base) in version.roots for version in near)]
+        held = {id(part): part for version in near for part in version.parts.values()}
+        others = [part for part in held.values() if type(part) is np.ndarray and part.nbytes]
+        sharing.views, sharing.entangled = find_views(own, others)
+        for kind in HOLDERS if near else ():
+            if (holders := kind.among(list(held.values()))) is not None:
+                _link_to_holders(sharing, own, kind, holders)
+                # A frame made over an array with `copy=False`. One made from another frame is kept apart from it.
+                inside = {} if holders else find_views([each.array for each in self.detached], others)[0]
+                for each in self.detached:
+                    if (found := inside.get(id(each.array))) and id(found[1][0]) in held:
+                        sharing.views[id(each)] = found
+        if strided := [each for each in own if id(each) not in sharing.views and not each.flags.forc]:
+            _take_in_bases(sharing, strided, own, others)
+
+
+def _link_to_holders(sharing: Sharing, own: list[Array], kind: Holder, holders: list[Any]) -> None:
+    for each in own:
+        if each.base is not None and id(each) not in sharing.views:
+            if found := next(filter(None, (kind.reduce_as_view(each, holder) for holder in holders[:64])), None):
+                sharing.views[id(each)] = found
+
+
+def _take_in_bases(sharing: Sharing, strided: list[Array], own: list[Array], others: list[Array]) -> None:
+    """No view can be rebuilt on an array with gaps, such as `table[:, :-1]`. Keep what it was cut from."""
+    bases = {
+        id(base): base
+        for each in strided
+        if type(base := each.base) is type(each) and base.flags.forc and base.nbytes <= 8 * each.nbytes
+        if not sharing.is_part(base) and not any(base is other for other in others)
+    }
+    if bases:
+        views, sharing.entangled = find_views([*bases.values(), *own], others)
+        sharing.views = views | sharing.views
+        for base in bases.values():
+            sharing.add_part(base)
+
+
+def find_views(own: Sequence[Any], others: Sequence[Any]) -> tuple[dict[int, Any], list[Any]]:
+    """The reduction of each of `own` that is a view, and the arrays that overlap one without holding it."""
+    if len(own) + len(others) < 2 or all(each.base is None for each in (*own, *others)):
+        return {}, []
+
+    # Of two arrays over the same memory, the earlier in this order is the base.
+    ranked = sorted(
+        (low, -high, not each.flags.forc, index >= len(others), each.base is not None, index, each)
+        for index, each in enumerate([*others, *own])
+        for low, high in [bounds(each)]
+    )
+    views: dict[int, Any] = {}
+    entangled: list[Any] = []
+    open_bases: list[tuple[int, bool, Any]] = []
+    for low, negative_high, _, is_own, _, _, each in ranked:
+        del open_bases[: bisect_right(open_bases, low, key=lambda base: base[0])]
+        near = [base for base in open_bases[-32:] if is_own or base[1]]
+        holder = next((b for end, _, b in near if end >= -negative_high and can_hold(b, each)), None)
+        if is_own and holder is not None:
+            views[id(each)] = reduce_as_view(each, holder)
+            continue
+        entangled += [base if is_own else each for *_, base in near if overlap(base, each)]
+        open_bases.insert(
+            bisect_right(open_bases, -negative_high, key=lambda base: base[0]), (-negative_high, is_own, each)
+        )
+    return views, entangled
+
+
+class NumpyOptions(Versioned):
+    """`print` is read by what formats an array, and `errors` by whatever uses NumPy."""
+
+    prefix = module = "numpy"
+    is_per_thread, explains_its_module = True, False
+    read_by_users = ("errors",)
+
+    @classmethod
+    def describe(cls, name: str) -> str:
+        return "NumPy's print options" if name == "print" else "NumPy's handling of errors"
+
+    def watch(self, module: Any, patches: Patches) -> None:
+        self._defaults = {name: self.get(name) for name in ("print", "errors")}
+        printing = sys.modules.get("numpy._core.arrayprint") or sys.modules["numpy.core.arrayprint"]
+        # Every function that formats an array, or sets how, passes through this one.
+        patches.spy(printing, "_make_options_dict", lambda seen, *_: seen.read_state(self.key("print")))
+
+    def altered(self) -> dict[str, Any]:
+        return {name: now for name, default in self._defaults.items() if (now := self.get(name)) != default}
+
+    def get(self, name: str) -> Any:
+        numpy = sys.modules["numpy"]
+        return numpy.get_printoptions() if name == "print" else numpy.geterr()
+
+    def put(self, name: str, value: dict[str, Any]) -> None:
+        import numpy as np
+
+        np.set_printoptions(**value) if name == "print" else np.seterr(**value)
+
+    def reset(self, name: str) -> None:
+        self.put(name, self._defaults[name])
+
+
+class NumpyGenerator(Generator):
+    modules, functions = ("numpy.random",), ("seed", "get_state", "set_state")
+
+    def get(self) -> Any:
+        state = self.get_native()
+        return state[0], state[1].tobytes(), *state[2:]
+
+    def put(self, state: Any) -> None:
+        self.put_native((state[0], sys.modules["numpy"].frombuffer(state[1], "u4"), *state[2:]))
+
+    def mark(self) -> Any:
+        """`get_state` copies word by word, and takes longer than all else that is done for a small node."""
+        bits = self.module.get_bit_generator()
+        if type(bits) is not self.module.MT19937:
+            return bits.state
+        return ctypes.string_at(bits.ctypes.state_address, 625 * 4)
+
+
+def _address_of(buffer: Any) -> tuple[int, int]:
+    flat = sys.modules["numpy"].frombuffer(buffer, "u1")
+    return flat.__array_interface__["data"][0], flat.size
+
+
+def _nan() -> float:
+    import numpy as np
+
+    return np.nan
+
+
+def _refill(old: Any, new: Any) -> bool:
+    if fits := type(old).__name__ == "ndarray" and old.shape == new.shape and old.flags.writeable:
+        old[...] = new
+    return bool(fits)
+
+
+library.generator, library.address_of, library.nan, library.refill = NumpyGenerator, _address_of, _nan, _refill

@@ -1,0 +1,371 @@
+"""pandas: frames are stored by column and digested without their block layout; each option is a resource."""
+
+import importlib
+import re
+import sys
+import warnings
+from pickle import PickleBuffer
+from typing import Any
+
+from nbgraph.libraries import numpy as arrays
+from nbgraph.libraries.numpy import Detached
+from nbgraph.library import Library, Words
+from nbgraph.resources.key import Versioned
+from nbgraph.syntax import strings
+from nbgraph.tracing.context import current
+from nbgraph.tracing.patches import Patches, hidden
+from nbgraph.values.constructors import constructor
+from nbgraph.values.encoding import Encoder
+from nbgraph.values.rebuild import CannotRestore
+from nbgraph.values.walk import Walk
+
+library = Library(
+    "pandas",
+    words=Words(
+        sets_state={".set_option"},
+        draws={".sample"},
+        plots={".plot", ".hist", ".boxplot", ".scatter_matrix"},
+        parses_dates={"Timestamp", "to_datetime", "Period", "date_range", "bdate_range"},
+        evaluates_marked={"query"},
+        evaluates_anything={"pd.eval", "eval"},
+        shows={"head", "tail", "describe", "info", "plot", "hist"},
+        computes=strings.words(
+            """DataFrame Series concat merge read_csv read_parquet to_datetime corr count describe drop dropna fillna
+            head info isna notna quantile rename reset_index set_index sort_index sort_values tail value_counts"""
+        ),
+        tables={"DataFrame", "Series", "Index"},
+    ),
+    unchanging=("_libs", ":ExtensionDtype", ":NAType", ":_Timestamp", ":_Timedelta", ":NaTType"),
+    has_shapes=True,
+    holds_only_data=True,
+    fills_caches=True,
+    names_in_compiled=("pandas.core.computation", re.compile(r"__pd_eval_local_(\w+)").findall),
+    format_1_module="nbgraph.values.libraries.frames",
+)
+library.reads("read_parquet read_feather read_orc read_spss")
+library.opens("HDFStore.__init__")
+
+LONG_COLUMN = 512 * 1024
+FEW_COLUMNS = 64
+"""Past this, a block for each column would make pandas warn of a fragmented frame."""
+BOOKKEEPING = {"_mgr", "_flags", "_item_cache", "_is_copy", "_cacher", "_cache"}
+
+
+class Apart:
+    """Pickles as its index or extension array, but is shared with nothing."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+@constructor("pandas_frame")
+def frame(cls: Any, blocks: list[tuple[Any, Any]], axes: list[Any]) -> Any:
+    import numpy as np
+    from pandas._libs.internals import BlockPlacement
+    from pandas.core.internals.blocks import new_block
+    from pandas.core.internals.managers import BlockManager
+
+    made = [new_block(values, BlockPlacement(np.asarray(at, np.intp)), ndim=2) for values, at in blocks]
+    return _around(cls, BlockManager(tuple(made), axes))
+
+
+@constructor("pandas_series")
+def series(cls: Any, values: Any, index: Any) -> Any:
+    from pandas._libs.internals import BlockPlacement
+    from pandas.core.internals.blocks import new_block
+    from pandas.core.internals.managers import SingleBlockManager
+
+    block = new_block(values, BlockPlacement(slice(0, len(index))), ndim=1)
+    return _around(cls, SingleBlockManager(block, index))
+
+
+def _around(cls: Any, manager: Any) -> Any:
+    import pandas as pd
+
+    table = cls.__new__(cls)
+    pd.core.generic.NDFrame.__init__(table, manager)
+    return table
+
+
+def _block_of(table: Any, column: int) -> tuple[Any, int]:
+    """The array that holds this column, and the address where the column starts."""
+    manager = table._mgr
+    if table.ndim == 1:
+        return (values := manager.blocks[0].values), values.ctypes.data
+    values = manager.blocks[manager.blknos[column]].values
+    return values, values[manager.blklocs[column]].ctypes.data
+
+
+@constructor("pandas_column_view")
+def column_view(table: Any, column: int, layout: Any, offset: int, *geometry: Any) -> Any:
+    values, start = _block_of(table, column)
+    if layout != _layout(values, is_one_column=len(layout) == 1):
+        raise CannotRestore("the frame is laid out differently")
+    return arrays.view(values, start - values.ctypes.data + offset, *geometry)
+
+
+def _layout(values: Any, is_one_column: bool) -> tuple[Any, ...]:
+    return values.strides[-1:] if is_one_column else (values.shape, values.strides)
+
+
+def reduce_as_view(array: Any, table: Any) -> Any:
+    """For an array such as `df["a"].to_numpy()`, which changes when the frame is changed in place."""
+    import numpy as np
+
+    low, high = arrays.bounds(array)
+    for block in table._mgr.blocks:
+        values = block.values
+        if type(values) is np.ndarray and values.nbytes and arrays.can_hold(values, array):
+            start, end = arrays.bounds(values)
+            if start <= low and high <= end:
+                rows = values if values.ndim == 2 else [values]
+                holders = [row for row in range(len(rows[:FEW_COLUMNS])) if arrays.overlap(rows[row], array)]
+                is_one_column = len(holders) == 1 and len(rows) <= FEW_COLUMNS
+                if not holders or (
+                    not is_one_column and table.shape[1] <= FEW_COLUMNS and _splits(values, False, True)
+                ):
+                    return None
+                column = int(block.mgr_locs.as_array[holders[0]]) if values.ndim == 2 else 0
+                _, (_, offset, *geometry) = arrays.reduce_as_view(array, rows[holders[0]])
+                return column_view, (table, column, _layout(values, is_one_column), offset, *geometry)
+    return None
+
+
+@constructor("pandas_set_state")
+def set_state(table: Any, state: tuple[dict[str, Any], bool]) -> None:
+    vars(table).update(state[0])
+    table.flags.allows_duplicate_labels = state[1]
+
+
+def _apart(value: Any) -> Any:
+    """Frames that share memory under copy-on-write must not come back sharing it unawares."""
+    import numpy as np
+    import pandas as pd
+
+    kind = type(value)
+    if kind is np.ndarray:
+        return Detached(value)
+    if kind in (tuple, list):
+        return kind(map(_apart, value))
+    if kind is dict:
+        return {key: _apart(item) for key, item in value.items() if key != "_cache"}
+    return Apart(value) if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray) else value
+
+
+@library.reduces("Index", "CategoricalDtype")
+def reduce_inside(value: Any, walk: Walk) -> Any:
+    reduction = _reduce_extension(value, walk)
+    return (reduction[0], *map(_apart, reduction[1:3]), *reduction[3:])
+
+
+@library.reduces("nbgraph.Apart")
+def reduce_apart(apart: Apart, walk: Walk) -> Any:
+    maker, arguments, *rest = reduce_inside(apart.value, walk)
+    # Pickle insists that `__newobj__` makes an object of the class that it was given.
+    return (new if maker.__name__ == "__newobj__" else maker, arguments, *rest)
+
+
+@constructor("pandas_new")
+def new(cls: Any, *arguments: Any) -> Any:
+    return cls.__new__(cls, *arguments)
+
+
+@library.reduces("ExtensionArray", "ExtensionDtype")
+def _reduce_extension(value: Any, walk: Walk) -> Any:
+    from pandas._libs.arrays import NDArrayBacked
+
+    chunks = getattr(value, "_pa_array", None)
+    if chunks is not None and str(chunks.type) in ("string", "large_string") and walk.digesting():
+        return list, ((value.dtype, *_canonical_text(chunks)),)
+    if chunks is not None and chunks.num_chunks == 1 and chunks.get_total_buffer_size() < 1.1 * chunks.nbytes:
+        # pandas would copy the column, to cut off what a slice hides.
+        return new, (type(value),), _uncached(vars(value)) | {"_pa_array": chunks.chunk(0)}
+    reduction = walk.standard(value)
+    if isinstance(value, NDArrayBacked) and isinstance(reduction[2], tuple):
+        dtype, values, *more = reduction[2]
+        return *reduction[:2], (dtype, values, _uncached(more[0] if more else {}))
+    if len(reduction) > 2 and isinstance(reduction[2], dict):
+        return (*reduction[:2], _uncached(reduction[2]), *reduction[3:])
+    return reduction
+
+
+def _uncached(state: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in state.items() if name != "_cache"}
+
+
+def _canonical_text(chunks: Any) -> list[Any]:
+    """Arrow has many layouts for the same strings: in chunks, padded, sliced, with anything behind a null."""
+    import numpy as np
+
+    text = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    if not len(text):
+        return []
+    nulls = [np.packbits(text.is_null().to_numpy(zero_copy_only=False))] if text.null_count else []
+    text = text.fill_null("") if nulls else text
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, "i8" if str(text.type) == "large_string" else "i4")[text.offset :][: len(text) + 1]
+    letters = np.frombuffer(data or b"", "u1")[ends[0] : ends[-1]]
+    pieces: list[Any] = [*nulls, ends - ends[0] if ends[0] else ends, letters]
+    # Read-only, as some are already: a pickle tells the two kinds apart.
+    return [PickleBuffer(memoryview(piece).toreadonly()) for piece in pieces]
+
+
+@library.reduces("DataFrame", "Series")
+def reduce_frame(table: Any, walk: Walk) -> Any:
+    import pandas as pd
+
+    manager, cls = table._mgr, type(table)
+    copies_on_write = int(pd.__version__.partition(".")[0]) > 2 or pd.options.mode.copy_on_write is True
+    wrap = _apart if copies_on_write else lambda values: values
+    own = {k: v for k, v in vars(table).items() if k not in BOOKKEEPING and (k[0] == "_" or not hasattr(cls, k))}
+    state = own, table.flags.allows_duplicate_labels
+    if table.ndim == 1:
+        return series, (cls, wrap(manager.blocks[0].values), manager.axes[0]), state, None, None, set_state
+    digesting, blocks = walk.digesting(), []
+    for block in manager.blocks:
+        values, places = block.values, block.mgr_locs.as_array.tolist()
+        if values.ndim == 2 and table.shape[1] <= FEW_COLUMNS and _splits(values, digesting, copies_on_write):
+            blocks += [(_apart(values[row : row + 1]), [place]) for row, place in enumerate(places)]
+        else:
+            blocks.append((wrap(values), places))
+    blocks.sort(key=lambda block: block[1][:1])
+    return frame, (cls, blocks, list(manager.axes)), state, None, None, set_state
+
+
+def _splits(values: Any, digesting: bool, copies_on_write: bool) -> bool:
+    if values.nbytes < LONG_COLUMN * len(values):
+        return digesting and copies_on_write
+    return copies_on_write and getattr(values, "_ndarray", values)[:1].flags.c_contiguous
+
+
+@library.reduces("BaseGroupBy", "BaseGrouper", "Grouping")
+def reduce_grouping(grouping: Any, walk: Walk) -> Any:
+    """Without what reading it has cached."""
+    return new, (type(grouping),), _uncached(vars(grouping))
+
+
+def _encode_column(column: Any, encoder: Encoder) -> Any:
+    """By its values: what holds text, and how a gap is marked, differ between versions of pandas."""
+    import numpy as np
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return ["utc", encoder.encode(np.asarray(column.array.tz_convert("UTC").tz_localize(None)))]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return encoder.encode(column.to_numpy())
+    values = np.array(column.astype(object), object)
+    values[np.asarray(column.isna())] = None
+    return encoder.encode(values)
+
+
+@library.encodes("Index")
+def encode_index(index: Any, encoder: Encoder) -> Any:
+    levels = [_encode_column(index.get_level_values(level), encoder) for level in range(index.nlevels)]
+    return ["index", encoder.each(index.names), levels]
+
+
+@library.encodes("Series")
+def encode_series(column: Any, encoder: Encoder) -> Any:
+    return ["series", encoder.each([column.name, column.index]), _encode_column(column, encoder)]
+
+
+@library.encodes("DataFrame")
+def encode_frame(table: Any, encoder: Encoder) -> Any:
+    columns = [_encode_column(column, encoder) for _, column in table.items()]
+    return ["frame", encoder.each([table.columns, table.index]), columns]
+
+
+@library.encodes("Period", "Interval", "NAType")
+def encode_label(label: Any, encoder: Encoder) -> Any:
+    return ["label", str(label)]
+
+
+class Frames:
+    """As holders of arrays."""
+
+    def among(self, parts: list[Any]) -> list[Any] | None:
+        pandas = sys.modules.get("pandas")
+        return [part for part in parts if isinstance(part, pandas.DataFrame | pandas.Series)] if pandas else None
+
+    def reduce_as_view(self, array: Any, holder: Any) -> Any:
+        return reduce_as_view(array, holder)
+
+
+arrays.HOLDERS.append(Frames())
+
+
+class OptionGroup(dict[str, Any]):
+    """One level of pandas' nested options, which reports each option that is used."""
+
+    prefix = ""
+    touched: set[str]
+
+    @hidden
+    def __getitem__(self, name: str) -> Any:
+        value = dict.__getitem__(self, name)
+        if type(value) is not OptionGroup and (seen := current()):
+            seen.read_state(PandasOptions.key(self.prefix + name))
+        return value
+
+    @hidden
+    def __setitem__(self, name: str, value: Any) -> None:
+        if seen := current():
+            seen.assign_state(PandasOptions.key(self.prefix + name))
+        dict.__setitem__(self, name, value)
+        vars(self).get("touched", set()).add(self.prefix + name)
+
+
+class PandasOptions(Versioned):
+    prefix = module = "pandas"
+    description = "pandas' option {}"
+    explains_local_calls = True
+
+    def watch(self, module: Any, patches: Patches) -> None:
+        self._config = sys.modules["pandas._config.config"]
+        self._touched: set[str] = set(self._config._registered_options)
+        """Those that may not be at their defaults."""
+        self._convert(self._config._global_config, "")
+        patches.on_undo(lambda: self._convert(self._config._global_config, None))
+
+    def _convert(self, level: dict[str, Any], prefix: str | None) -> None:
+        """With no prefix, back into plain dicts."""
+        for name, value in dict.items(level):
+            if isinstance(value, dict):
+                group: Any = dict(dict.items(value)) if prefix is None else OptionGroup(value)
+                if prefix is not None:
+                    group.prefix, group.touched = f"{prefix}{name}.", self._touched
+                self._convert(group, getattr(group, "prefix", None))
+                dict.__setitem__(level, name, group)
+
+    def altered(self) -> dict[str, Any]:
+        if not self._touched:
+            return {}
+        known = self._config._registered_options
+        found = {name: now for name in self._touched if name in known and (now := self.get(name)) != known[name].defval}
+        self._touched.intersection_update(found)
+        return found
+
+    def get(self, name: str) -> Any:
+        value = self._config._global_config
+        for part in name.split("."):
+            value = dict.__getitem__(value, part)
+        return value
+
+    def put(self, name: str, value: Any) -> None:
+        with warnings.catch_warnings(action="ignore"):
+            importlib.import_module("pandas").set_option(name, value)
+
+    def reset(self, name: str) -> None:
+        self.put(name, self._config._registered_options[name].defval)
+
+
+def _format_as_in_a_kernel(pandas: Any) -> None:
+    """It fits tables to the terminal where there is no kernel, but output made there is shown in notebooks."""
+    registered = pandas._config.config._registered_options
+    registered["display.max_columns"] = registered["display.max_columns"]._replace(defval=20)
+    pandas.set_option("display.max_columns", 20)
+
+
+library.without_kernel = _format_as_in_a_kernel

@@ -1,0 +1,11 @@
+"""patsy: a formula names the caller's variables."""
+
+from nbgraph.library import Library, Words
+from nbgraph.syntax import strings
+
+library = Library(
+    "patsy",
+    words=Words(evaluates={"dmatrix", "dmatrices"}),
+    fills_caches=True,
+    names_in_compiled=("patsy", strings.words),
+)

@@ -1,0 +1,64 @@
+"""polars: long columns of numbers go out of band, and a lazy plan stands for the files that it will read."""
+
+import sys
+from typing import Any
+
+from nbgraph.libraries.numpy import Detached
+from nbgraph.library import Library, Words
+from nbgraph.tracing.patches import Patches
+from nbgraph.tracing.readers import runs_sql
+from nbgraph.values.constructors import constructor
+from nbgraph.values.encoding import Encoder
+from nbgraph.values.plans import reduce_expression, reduce_lazy
+from nbgraph.values.walk import Walk
+
+LONG = 10_000
+FORMATS = ("csv", "parquet", "ipc", "ipc_stream", "json", "ndjson", "avro", "excel", "ods", "delta", "lines")
+
+library = Library(
+    "polars",
+    words=Words(tables={"DataFrame", "Series"}),
+    has_shapes=True,
+    clear_setup=lambda: sys.modules["polars"].Config.restore_defaults(),
+    format_1_module="nbgraph.values.libraries.columns",
+)
+library.reads(" ".join(f"read_{name} scan_{name} read_{name}_schema" for name in FORMATS), optional=True)
+library.writes(" ".join(f"DataFrame.write_{name} LazyFrame.sink_{name}" for name in FORMATS), optional=True)
+
+
+@library.on_import()
+def watch_sql(polars: Any, patches: Patches) -> None:
+    patches.spy(polars.SQLContext, "execute", runs_sql)
+
+
+@constructor("polars_frame")
+def frame(columns: list[Any]) -> Any:
+    import polars
+
+    return polars.DataFrame([polars.Series(*each) if isinstance(each, tuple) else each for each in columns])
+
+
+@library.reduces("DataFrame")
+def reduce_frame(table: Any, walk: Walk) -> Any:
+    if table.height < LONG or type(table) is not sys.modules["polars"].DataFrame:
+        return walk.standard(table)
+    return frame, ([_column(column) for column in table.get_columns()],)
+
+
+def _column(column: Any) -> Any:
+    is_plain = str(column.dtype).startswith(("Int", "UInt", "Float")) and not str(column.dtype).endswith("128")
+    return (column.name, Detached(column.to_numpy())) if is_plain and not column.null_count() else column
+
+
+library.reduces("Expr")(reduce_expression)
+library.reduces("LazyFrame")(reduce_lazy)
+
+
+@library.encodes("Series")
+def encode_series(column: Any, encoder: Encoder) -> Any:
+    return ["column", column.name, encoder.each(column.to_list())]
+
+
+@library.encodes("DataFrame")
+def encode_frame(table: Any, encoder: Encoder) -> Any:
+    return ["table", encoder.each(table.get_columns())]

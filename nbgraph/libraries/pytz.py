@@ -1,0 +1,5 @@
+"""pytz: time zones cannot change."""
+
+from nbgraph.library import Library
+
+library = Library("pytz", unchanging=("pytz",))

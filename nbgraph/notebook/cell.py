@@ -1,0 +1,134 @@
+"""A cell in this kernel: what it declared, what it last gave, and how it stands. Only this package assigns to one."""
+
+from typing import Any, Literal, NamedTuple
+
+from nbgraph.graph.vertex import Vertex
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources.key import Key
+from nbgraph.syntax.code import Code
+from nbgraph.syntax.references import NO_REFERENCES, References
+from nbgraph.tracing.trace import Output, Result
+from nbgraph.values.version import Version
+
+State = Literal["stale", "running", "fresh", "skipped", "failed", "blocked", "waiting", "unknown", "removed"]
+SETTLED = ("fresh", "skipped")
+STUCK = ("failed", "blocked", "waiting", "unknown")
+
+
+class Status(NamedTuple):
+    state: State
+    reason: Reason | None = None
+    cause: "Cell | None" = None
+    """The ancestor that blocks it."""
+
+    @property
+    def hold(self) -> Reason | None:
+        """Why it is held, if it is."""
+        return self.reason.subject if self.reason and self.reason.why is Why.HELD else None
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether it is stale because a run held it or was interrupted."""
+        return self.reason is not None and self.reason.why in (Why.HELD, Why.INTERRUPTED)
+
+
+class Source(NamedTuple):
+    """What the user wrote."""
+
+    text: str = ""
+    """The whole cell, as it was last declared or run."""
+    code: Code = Code("")
+    references: References = NO_REFERENCES
+    """Of its body and its options' expressions together."""
+    merged: tuple[Key, ...] = ()
+    """What `--merge` takes from each of its deps."""
+    identity: str = ""
+    """Its code, with the options that can change the result."""
+    is_unrun: bool = False
+    """Whether its code is an edit that the user has not run."""
+    problem: Reason | None = None
+    """Why it cannot run as it stands."""
+    run_as: str = ""
+    """Its name when its cell was last run."""
+
+
+class LastRun(NamedTuple):
+    """What is known of its latest turn, besides the result."""
+
+    cached: bool = False
+    why: tuple[Reason, ...] = ()
+    """What made it run."""
+    harm: Reason | None = None
+    error: BaseException | None = None
+    outputs: list[Output] | None = None
+    """Those of a failed node, or of a plain cell that was run from a file."""
+    leftovers: dict[str, Any] | None = None
+    """What a failed attempt had assigned."""
+    attempts: int = 0
+    seconds: float | None = None
+    started: float | None = None
+    progress: tuple[int, int] | None = None
+    unstored: Reason | None = None
+    """Why its result is not in the cache, if it should be."""
+    needs_main: bool = False
+    """Whether this code has been seen not to work anywhere else."""
+    inner: bytes = b""
+    note: Reason | None = None
+    """Something to say under the cell, once."""
+    has_had_note: bool = False
+
+
+class Cell(Vertex):
+    id: str | None = None
+    source = Source()
+    status = Status("stale", Reason(Why.NOT_RUN_YET))
+    """Only `Statuses` sets it."""
+    result: Result | None = None
+    made_by = ""
+    """The identity that gave `result`."""
+    last_run = LastRun()
+
+    def record(self, **changes: Any) -> None:
+        self.last_run = self.last_run._replace(**changes)
+
+    @property
+    def code(self) -> Code:
+        return self.source.code
+
+    @property
+    def references(self) -> References:
+        return self.source.references
+
+    @property
+    def state(self) -> State:
+        return self.status.state
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status.state in SETTLED
+
+    @property
+    def versions(self) -> dict[Key, Version]:
+        return self.result.versions if self.result else {}
+
+    @property
+    def has_run_this_code(self) -> bool:
+        return self.made_by == self.source.identity
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.options.was
+
+    @property
+    def is_volatile(self) -> bool:
+        if self.options.keep is not None or self.options.effect:
+            return False
+        return self.options.always or bool(self.result and self.result.trace.volatile)
+
+    @property
+    def label(self) -> str:
+        return f"`{self.name}`" if self.is_node else f"the plain cell {self.name}"
+
+
+def writer_of(version: Version | None) -> Cell | None:
+    return version.writer if version and isinstance(version.writer, Cell) else None

@@ -1,0 +1,124 @@
+"""Following a notebook that a person edits and runs, cell by cell."""
+
+from collections.abc import Sequence
+
+from nbgraph.engine import commands
+from nbgraph.engine.engine import Engine
+from nbgraph.engine.plan import Plan
+from nbgraph.errors import NBGraphError
+from nbgraph.notebook.cell import Cell
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources.variables import Variable
+from nbgraph.resources.widgets import WidgetTraits
+from nbgraph.syntax import control
+from nbgraph.syntax.code import Code
+from nbgraph.traversal import reach
+
+QUICK_POLL = 200
+"""The most files that a plain cell waits to have checked."""
+
+
+class Following:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._notebook, self._settings = engine, engine.notebook, engine.settings
+        self._editing = engine.notebook.editing
+        self.plain: Cell | None = None
+        """The plain cell that is running."""
+
+    def declare(self, text: str, cell_id: str | None) -> Cell:
+        """A node's cell is being run."""
+        commands.refuse_inside_node(self._engine)
+        try:
+            cell = self._editing.declare(text, cell_id)
+        except BaseException:
+            self._engine.notify(at_rest=True)
+            raise
+        self._editing.mark_unrun(cell, False)
+        self._engine.carry_history(cell)
+        cell.record(cached=cell.is_settled or self._settings.mode != "declare")
+        return cell
+
+    def place_plain(self, text: str, cell_id: str | None, name: str) -> dict[str, Cell]:
+        """A plain cell is about to run. Gives the names that it reads from nodes which are not up to date."""
+        notebook, known = self._notebook, self._editing.by_id.get(cell_id or "")
+        is_command = control.ONLY_GRAPH.fullmatch(text)
+        if is_command and not (known and (known.is_node or known.versions)):
+            return {}
+        try:
+            code = Code("" if is_command else text, self._editing.transform)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return {}  # IPython is about to report it.
+        self.plain = cell = self._editing.place_plain(text, code, cell_id, name)
+        notebook.check_mappings()
+        if any(map(notebook.world.is_local, code.imports)):
+            notebook.plain.settle()
+            notebook.live.reload_modules()
+        if notebook.live.is_outdated:
+            notebook.live.show_last_versions()
+        return self._stale_sources(cell)
+
+    def _stale_sources(self, cell: Cell) -> dict[str, Cell]:
+        notebook = self._notebook
+        found = ((name, notebook.graph.source(cell, Variable.key(name))) for name in cell.code.references.reads)
+        sources = {name: source for name, source in found if source and source.is_node}
+        if sources and len(notebook.polling.watched) <= QUICK_POLL:
+            notebook.polling.poll()
+        if any(not source.is_settled for source in sources.values()):
+            notebook.assessment.assess_all()
+        return {name: sources[name] for name in sorted(sources) if not sources[name].is_settled}
+
+    def end_cell(self, succeeded: bool) -> None:
+        """Of any kind."""
+        notebook, cell, self.plain = self._notebook, self.plain, None
+        notebook.plain.end(succeeded)
+        if cell:
+            self._editing.tidy(cell)
+            self._engine.erase_secrets()
+        if cell or notebook.live.is_outdated:
+            notebook.live.show_last_versions()
+        if cell or notebook.statuses.changed:
+            self._engine.notify(at_rest=True)
+
+    def sync(self, cells: Sequence[tuple[str, str]]) -> None:
+        editing, texts = self._editing, dict(cells)
+        if self._engine.is_running:
+            return
+        editing.delete([cell_id for cell_id, cell in editing.by_id.items() if cell_id not in texts and cell.is_node])
+        editing.arrange(list(texts))
+        for cell_id, text in cells:
+            cell = editing.by_id.get(cell_id)
+            if cell and cell.is_node and (cell.source.text != text or cell.source.problem):
+                self._take_edit(cell, text)
+        self._notebook.show_last_versions()
+        self._engine.notify(at_rest=True)
+
+    def _take_edit(self, cell: Cell, text: str) -> None:
+        try:
+            if not control.is_node(text, self._settings.all_cells):
+                raise NBGraphError("it has no %%node line")
+            self._editing.declare(text, cell.id)
+            self._editing.mark_unrun(cell, not cell.has_run_this_code)
+        except (NBGraphError, SyntaxError) as error:
+            self._editing.refuse(cell, Reason(Why.EDIT_REFUSED, str(error).partition("\n")[0].rstrip(".")))
+
+    def run_all(self, cells: Sequence[tuple[str, str]], before: str | None) -> None:
+        above, is_above = [], True
+        for cell_id, text in cells:
+            is_above &= cell_id != before
+            if control.is_node(text, self._settings.all_cells):
+                cell = self._editing.declare(text, cell_id)
+                above += [cell] if is_above else []
+        if before is None:
+            commands.run(self._engine, commands.plan_for(self._engine))
+        elif above:
+            commands.run(self._engine, Plan(tuple(above), named=False, jobs=self._settings.jobs), blocked=False)
+
+    def plan_for_widgets(self) -> Plan | None:
+        self._engine.look_outside()
+        in_doubt = (cell for cell in self._notebook.polling.timed if not cell.is_settled)
+        moved = [cell for cell in in_doubt if any(key.kind is WidgetTraits for key in cell.reads)]
+        if self._settings.mode != "auto" or not moved:
+            self._engine.notify(at_rest=True)
+            return None
+        below = tuple(cell for cell in reach(moved, lambda cell: cell.children) if cell.is_node)
+        return Plan(below, named=False, follows=True, jobs=self._settings.jobs, is_automatic=True)

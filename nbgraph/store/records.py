@@ -1,0 +1,73 @@
+"""A trace as bytes: a pickle of builtin values behind its digest. Fields go by name, and defaults are left out."""
+
+import pickle
+from typing import Any
+
+from nbgraph.reasons import Reason
+from nbgraph.resources.key import Key
+from nbgraph.syntax.references import References
+from nbgraph.tracing.trace import Trace
+from nbgraph.values.digests import digest_bytes, salted
+from nbgraph.values.saved import Saved
+
+REASONS = ("volatile", "harm", "once")
+
+
+def with_salted_reads(trace: Trace, salt: bytes) -> Trace:
+    """What it read may be a secret, or turn out to be one."""
+    reads = {key: salted(was, salt) if was and not key.kind.is_public else was for key, was in trace.reads.items()}
+    return trace._replace(reads=reads)
+
+
+def encode(trace: Trace) -> bytes:
+    fields = _named(trace)
+    fields["reads"] = {key.text: digest for key, digest in trace.reads.items()}
+    fields["writes"] = {key.text: _fields_of(saved) for key, saved in trace.writes.items()}
+    fields["epoch"] = trace.epoch
+    for name in fields.keys() & REASONS:
+        fields[name] = fields[name].to_stored()
+    if trace.notes:
+        fields["notes"] = [note.to_stored() for note in trace.notes]
+    data = pickle.dumps(fields, 5)
+    return digest_bytes(data).encode() + data
+
+
+def _fields_of(saved: Saved) -> dict[str, Any]:
+    fields = _named(saved)
+    if "references" in fields:
+        fields["references"] = _named(saved.references)
+    return fields
+
+
+def _named(record: Trace | Saved | References) -> dict[str, Any]:
+    defaults = record._field_defaults
+    return {name: value for name, value in zip(record._fields, record, strict=True) if value != defaults.get(name)}
+
+
+def unpack(record: object) -> Any:
+    """What stands behind the digest, in any format. None if it is damaged."""
+    if not isinstance(record, bytes) or digest_bytes(record[32:]).encode() != record[:32]:
+        return None
+    return pickle.loads(record[32:])
+
+
+def decode(record: bytes) -> Trace | None:
+    """None if it is damaged, or has a field, a reason or a kind of resource that is not known here."""
+    if not isinstance(fields := unpack(record), dict):
+        return None
+    try:
+        fields["reads"] = {Key.parse(text): digest for text, digest in fields["reads"].items()}
+        fields["writes"] = {Key.parse(text): _saved(saved) for text, saved in fields["writes"].items()}
+        for name in fields.keys() & REASONS:
+            fields[name] = Reason.from_stored(fields[name])
+        if "notes" in fields:
+            fields["notes"] = tuple(map(Reason.from_stored, fields["notes"]))
+        return Trace(**fields)
+    except (TypeError, KeyError):
+        return None
+
+
+def _saved(fields: dict[str, Any]) -> Saved:
+    if "references" in fields:
+        fields["references"] = References(**fields["references"])
+    return Saved(**fields)

@@ -1,0 +1,1 @@
+"""Watching one attempt, of a node or of a plain cell: hooks, patches and output."""

@@ -1,0 +1,106 @@
+"""Which run each thread works for: how a hook finds its observation, and a `print` its recording."""
+
+import sys
+import threading
+from types import FrameType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from nbgraph.process import process
+from nbgraph.resources.installation import is_installed, is_plumbing
+from nbgraph.tracing.observation import Observation
+
+INHERITED: Any = object()
+"""A thread that nbgraph did not start has no say of its own: it works for a cell that is running."""
+OF_THE_KERNEL = ("ipykernel", "IPython", "debugpy", "_pydev")
+
+
+class ThreadContext(threading.local):
+    observation: Observation | None = INHERITED
+    recording: Any = INHERITED
+    bypassed: tuple[Any, ...] = ()
+    """The recordings that an Output widget has taken the place of."""
+    import_depth = 0
+    loop: Any = None
+    """For a body that awaits where the kernel's loop cannot."""
+
+
+class Runs:
+    def __init__(self) -> None:
+        self.running: list[Observation] = []
+        self.employers: WeakKeyDictionary[threading.Thread, Observation] = WeakKeyDictionary()
+        """The run that started each thread, or that gave it its present task."""
+
+
+thread, runs = process.one(ThreadContext), process.one(Runs)
+
+
+def current() -> Observation | None:
+    if (own := thread.observation) is not INHERITED:
+        return own
+    if not runs.running or type(threading.current_thread()).__module__.startswith(OF_THE_KERNEL):
+        return None
+    if found := employer():
+        return found
+    running = runs.running.copy()
+    for other in running[:-1]:
+        other.neighbours.add(running[-1])
+    return running[-1] if running else None
+
+
+def employer() -> Observation | None:
+    """The run that this thread is known to work for, unless that has ended."""
+    found = runs.employers.get(threading.current_thread())
+    return found if found in runs.running else None
+
+
+def operation_key() -> str | None:
+    """Only that of the run which this thread is known to work for: a guess could give another effect's."""
+    own = employer() if thread.observation is INHERITED else thread.observation
+    return own.operation_key if own else None
+
+
+def claim_thread() -> None:
+    """This thread is nbgraph's own. What it does is no cell's, unless it begins one."""
+    if thread.observation is INHERITED:
+        thread.observation = None
+    if thread.recording is INHERITED:
+        thread.recording = None
+
+
+def begin(observation: Observation) -> Observation | None:
+    """Returns the one that this thread reported to."""
+    claim_thread()
+    runs.running.append(observation)
+    previous, thread.observation = thread.observation, observation
+    return previous
+
+
+def end(observation: Observation, previous: Observation | None) -> None:
+    thread.observation = previous
+    runs.running.remove(observation)
+    if observation.neighbours:
+        observation.share_with_neighbours()
+
+
+class diverted:
+    """Inside `with`, this thread reports to another observation, or to none."""
+
+    __slots__ = ("_observation", "_was")
+
+    def __init__(self, observation: Observation | None = None) -> None:
+        self._observation = observation
+
+    def __enter__(self) -> None:
+        self._was, thread.observation = thread.observation, self._observation
+
+    def __exit__(self, *_: object) -> None:
+        thread.observation = self._was
+
+
+def asked_by_user() -> bool:
+    """Whether the notebook or a local module is behind this call, rather than a library."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and is_plumbing(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame is None or not is_installed(frame.f_code.co_filename)

@@ -1,0 +1,178 @@
+"""Noting what a cell does to files, and working out afterwards what it read and wrote."""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from nbgraph.library import libraries
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources import files
+from nbgraph.resources.files import File, FileStamp, Glob, OneFile
+from nbgraph.resources.installation import is_installed
+from nbgraph.resources.key import Key
+from nbgraph.tracing import credentials
+from nbgraph.tracing.context import diverted
+from nbgraph.tracing.observation import Observation
+from nbgraph.values.digests import ABSENT, token
+
+READ_WHOLE = 256
+"""Past this many files in one cell, stamps stand for contents, so that none is read twice."""
+REPLACED = "replaced"
+URL = re.compile(r"[A-Za-z][\w+.-]+://")
+NOT_DATA = r"^/(proc|sys|dev)/|/__pycache__/|/ipykernel_\d+/|/\.ipython/"
+
+
+def absolute(path: Any) -> str | None:
+    """The path as it is tracked, or None if it is no user's file."""
+    if type(path) is not str:
+        if not isinstance(path, os.PathLike | bytes | str):
+            return None
+        path = os.fsdecode(path)
+    folder, _, name = path.rpartition(os.sep)
+    if name in ("", ".", "..") or "\0" in path or os.altsep:
+        return _tracked(path, os.getcwd()) if path and "\0" not in path else None
+    prefix = _tracked(folder or (os.sep if path[0] == os.sep else "."), os.getcwd())
+    return prefix and f"{prefix.rstrip(os.sep)}{os.sep}{name}"
+
+
+@lru_cache(1024)
+def _tracked(path: str, directory: str) -> str | None:
+    full: str = os.path.normpath(os.path.join(directory, path))
+    not_data = "|".join(filter(None, [NOT_DATA, *(library.own_files for library in libraries.all)]))
+    return None if is_installed(full + os.sep) or re.search(not_data, full + os.sep) else full
+
+
+def read(seen: Observation, path: str) -> None:
+    if path not in seen.written:
+        seen.opened[path] = None
+    if ".env" in path:
+        with diverted():
+            if credentials.is_dotenv(path):
+                seen.secret = os.path.basename(path)
+                credentials.in_dotenv(path)
+
+
+def look(seen: Observation, key: Key) -> None:
+    if key not in seen.checked and key.name not in seen.written:
+        with diverted():
+            seen.checked[key] = seen.world.digest(key)
+
+
+def write(seen: Observation, path: str, *, updates: bool = False, surely: bool = True) -> None:
+    """`updates` says that the old contents matter. Unless `surely`, it is a write only if the file changes."""
+    if path in seen.written and not surely:
+        return
+    if path not in seen.written and (updates or path in seen.opened):
+        seen.opened.pop(path, None)
+        with diverted():
+            seen.checked[File.key(path)] = seen.world[File].digest(path)
+        if updates:
+            seen.updated.add(path)
+    stamp = files.stamp_of(path)
+    seen.written.setdefault(path, stamp)
+    if surely and seen.written[path] is not None:
+        seen.written[path] = REPLACED
+
+
+def use(seen: Observation, target: Any, mode: str) -> None:
+    """A path, folder, pattern or URL that was handed to native code, to `r`ead, `w`rite or `u`pdate."""
+    if isinstance(target, str) and URL.match(target) and not target.startswith("file://"):
+        return seen.reach_outside(Why.NETWORK)
+    if not isinstance(target, str | os.PathLike):
+        return None
+    path = absolute(os.path.expanduser(os.fsdecode(target).removeprefix("file://")))
+    if path is None:
+        return None
+    stamp = files.stamp_of(path)
+    is_pattern = stamp is None and glob.has_magic(path)
+    is_folder = stamp is not None and stamp[0] == stat.S_IFDIR
+    pattern = path if is_pattern else os.path.join(glob.escape(path), "**")
+    if mode != "r" and (stamp is None or is_folder) and pattern not in seen.outputs:
+        seen.outputs[pattern] = files_matching(pattern)
+    if is_pattern or is_folder:
+        if mode != "w":
+            look(seen, Glob.key(pattern))
+            for each in files_matching(pattern):
+                read(seen, each)
+    elif mode == "r":
+        read(seen, path)
+    else:
+        write(seen, path, updates=mode == "u", surely=mode == "w")
+    return None
+
+
+def use_database(seen: Observation, target: Any, read_only: bool = False) -> None:
+    use(seen, target, "r" if read_only else "u")
+    for suffix in files.LOG_SUFFIXES:
+        use(seen, f"{os.fsdecode(target)}{suffix}", "r")
+
+
+def files_matching(pattern: str) -> dict[str, object]:
+    with diverted():
+        found = {path: files.stamp_of(path) for path in files.expand(pattern)}
+    return {path: stamp for path, stamp in found.items() if stamp and stamp[0] == stat.S_IFREG}
+
+
+class FileUse:
+    """What a cell read and wrote on disk, once it has ended."""
+
+    def __init__(self, seen: Observation, is_made_above: Callable[[Key], bool]) -> None:
+        self._seen, self._is_made_above, self._contents = seen, is_made_above, seen.world[File]
+        self.reads: dict[Key, str] = dict(seen.checked)
+        self.writes: dict[Key, str] = {}
+        self.harm: Reason | None = None
+
+    def take_write(self, path: str, was: object) -> None:
+        key, stamp, reads = File.key(path), files.stamp_of(path), self.reads
+        is_scratch = path.startswith(self._seen.scratch)
+        if is_scratch or (was is None and stamp is None):
+            if is_scratch or reads.get(key) == ABSENT:
+                reads.pop(key, None)
+            return
+        digest = self._contents.digest(path)
+        if was == REPLACED or (digest != reads[key] if key in reads else stamp != was):
+            self.writes[key] = digest
+            if path in self._seen.updated and not self._is_made_above(key):
+                self.harm = Reason(Why.DELETES if stamp is None else Why.APPENDS, files.shown(path))
+
+    def take_read(self, path: str, began: int, is_among_many: bool) -> None:
+        key, stamp = File.key(path), files.stamp_of(path)
+        if key in self.writes or path.startswith(self._seen.scratch):
+            return
+        if is_among_many and stamp and files.is_settled(stamp, began) and not self._is_made_above(key):
+            self.reads[FileStamp.key(path)] = files.stamp_digest(stamp)
+            return
+        digest = self._contents.digest(path)
+        # If it changed while the cell ran, what the cell saw is not known.
+        has_changed = stamp and stamp[3] > began and digest not in (ABSENT, files.FOLDER)
+        self.reads[key] = token() if has_changed else digest
+
+    def take_look(self, key: Key) -> None:
+        """A look at a file that a node makes is a read of that file, and so an edge."""
+        if key.name.startswith(self._seen.scratch):
+            self.reads.pop(key, None)
+        elif issubclass(key.kind, OneFile) and self._is_made_above(file := File.key(key.name)):
+            self.reads.pop(key, None)
+            if file not in self.writes:
+                self.reads.setdefault(file, self._contents.digest(key.name))
+
+
+def conclude(seen: Observation, began: int, is_made_above: Callable[[Key], bool]) -> FileUse:
+    """`began` is when the cell started. `is_made_above` says whether a node above writes a file."""
+    for pattern, before in seen.outputs.items():
+        for path, stamp in files_matching(pattern).items():
+            if before.get(path) != stamp:
+                seen.written.setdefault(path, REPLACED)
+    use = FileUse(seen, is_made_above)
+    for path, was in seen.written.items():
+        use.take_write(path, was)
+    for count, path in enumerate(seen.opened):
+        use.take_read(path, began, count >= READ_WHOLE)
+    for key in seen.checked:
+        if key.kind.is_on_disk and key.kind is not File:
+            use.take_look(key)
+    return use

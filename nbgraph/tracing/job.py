@@ -1,0 +1,81 @@
+"""What an attempt is given, and what comes of it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from nbgraph.reasons import Reason
+from nbgraph.resources.key import Key
+from nbgraph.resources.scope import Scope
+from nbgraph.syntax.code import Code
+from nbgraph.syntax.options import Options
+from nbgraph.syntax.references import References
+from nbgraph.tracing.trace import Output, Result
+from nbgraph.values.changes import reached_by
+from nbgraph.values.version import Version
+
+Stage = Literal["unstarted", "raised", "cut off", "ended"]
+"""How far a body got. It is `raised` only by an exception of its own, and `cut off` whenever nobody can tell."""
+
+
+@dataclass(slots=True)
+class Job:
+    name: str
+    code: Code
+    options: Options
+    inputs: dict[str, Version | None]
+    """The variables that the code can reach, itself or through notebook functions."""
+    references: References
+    """The code's, joined with those of its inputs."""
+    scope: Scope
+    state: dict[Key, Version]
+    """The versions of global state that cells above have written."""
+    operation_key: str | None = None
+    is_plain: bool = False
+    is_own: bool = False
+    """Whether the node's own cell is running, so that its value becomes `_` and `Out[n]`."""
+    timeout: float | None = None
+    can_await: bool = False
+    jobs: int = 1
+    """How many may run at once."""
+    drawing_imports: tuple[str, ...] = ()
+    """Modules that drew random numbers as they loaded, and that no cell above imports."""
+
+    @property
+    def modules(self) -> set[str]:
+        """Those that it imports, and those that its inputs belong to."""
+        found = {*self.code.imports, *self.references.imports}
+        for version in self.inputs.values():
+            found.update(version.saved.modules if version else ())
+        return found
+
+    @property
+    def packages(self) -> set[str]:
+        return {name.partition(".")[0] for name in self.modules}
+
+    def sharers(self, *, only_likely: bool) -> list[Version]:
+        """The names that a change to an input would write. A change is likely if it is visible, or an effect's."""
+        changeable = (each for each in self.inputs.values() if each and not each.saved.frozen)
+        if only_likely and not self.operation_key:
+            changeable = (each for each in changeable if each.name in self.code.shape.changes)
+        visible = self.scope.variable
+        return [each for each in reached_by(changeable, visible) if visible(each.name) is each]
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What came of one attempt: a result, or an error with what is known of the attempt."""
+
+    reads: dict[Key, str] = field(default_factory=dict)
+    outputs: list[Output] = field(default_factory=list)
+    result: Result | None = None
+    error: BaseException | None = None
+    leftovers: dict[str, Any] = field(default_factory=dict)
+    """What a failed attempt had assigned."""
+    needs_main: Reason | None = None
+    """Why an attempt off the main thread does not count."""
+    prefers_main: bool = False
+    """Whether it is worth repeating on the main thread, though it can count."""
+    harm: Reason | None = None
+    stage: Stage = "cut off"
+    kept: Result | None = None
+    """What an effect had made when it was cut off or refused."""

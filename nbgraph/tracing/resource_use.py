@@ -1,0 +1,219 @@
+"""From what a cell was seen to do, to the resources besides variables that it read and wrote."""
+
+import glob
+import os
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from nbgraph.library import libraries
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources import files
+from nbgraph.resources.files import Existence, File, FileStamp, Listing
+from nbgraph.resources.generators import RandomState
+from nbgraph.resources.interpreter import SearchPath
+from nbgraph.resources.key import Key
+from nbgraph.resources.module_data import ModuleData
+from nbgraph.resources.packages import Package
+from nbgraph.resources.setups import IPYTHON, Setup
+from nbgraph.resources.variables import in_order
+from nbgraph.resources.world import World
+from nbgraph.tracing import context, credentials, file_use
+from nbgraph.tracing.job import Job
+from nbgraph.tracing.observation import Observation
+from nbgraph.tracing.unseen import find_unseen
+from nbgraph.values.digests import ABSENT, digest_of
+from nbgraph.values.saved import Saved
+from nbgraph.values.version import Version
+from nbgraph.values.walk import Survey
+
+ASKS_FOR_STAMPS = frozenset({".st_size", ".st_mtime", ".st_mtime_ns", ".st_ctime"})
+
+
+def _path(text: str) -> str | None:
+    return file_use.absolute(os.path.expanduser(text))
+
+
+def _without_contents(key: Key, digest: str) -> Version:
+    return Version(key.text, Saved(digest), (), None)
+
+
+class ResourceUse:
+    """Watches one run of a cell, between `begin` and `end`."""
+
+    def __init__(self, job: Job, world: World, survey: Survey) -> None:
+        self.job, self.world, self._survey = job, world, survey
+        self.seen = Observation(world)
+        self.reads: dict[Key, str] = {}
+        self.writes: dict[Key, Version] = {}
+        self.once: Reason | None = None
+        self.modules = job.modules
+        self._opened: dict[Key, str] = {}
+
+    def begin(self, installed: dict[Key, Any]) -> None:
+        job, world = self.job, self.world
+        self._installed, self._began = installed, time.time_ns()
+        credentials.in_text(job.code.source)
+        if world.modules.loaded and job.code.imports:
+            self._repeat_imports()
+        generators = world[RandomState]
+        self._marks = generators.marks
+        if job.drawing_imports:
+            generators.draw_as_on_import(job.drawing_imports)
+        for pattern in job.options.reads:
+            file_use.use(self.seen, pattern, "r")
+        for pattern in job.options.writes:
+            file_use.use(self.seen, pattern, "w")
+        self._named = self._named_files() if job.references.paths and not job.is_plain else {}
+        world.arm()
+        self._previous = context.begin(self.seen)
+
+    def end(self) -> None:
+        context.end(self.seen, self._previous)
+        if self._previous:
+            self.world.arm()
+
+    def _repeat_imports(self) -> None:
+        """In a clean run, this import would be the one that sets what its local modules set."""
+        modules = self.world.modules
+        behind = modules.behind(self.job.code.imports)
+        effects = (local.effects for name, local in modules.loaded.items() if name in behind)
+        if wanted := {key: value for each in effects for key, value in each.items() if key not in self.job.state}:
+            self.world.install(self._installed | wanted)
+
+    def _named_files(self) -> dict[str, object]:
+        """A library that we do not know may open any file that the cell names."""
+        if all(name.partition(".")[0] in sys.stdlib_module_names for name in self.modules):
+            return {}
+        return {path: files.stamp_of(path) for path in map(_path, self.job.references.paths) if path}
+
+    def read(self, key: Key) -> None:
+        self.reads[key] = self.job.scope.digest(key)
+
+    def _read_state(self, key: Key) -> None:
+        """As it was put in place: the cells above may have gone on since."""
+        version = self.job.state.get(key)
+        self.reads[key] = version.digest if version else self.world[key.kind].digest_in(key, self.job.scope)
+
+    def take_files(self) -> None:
+        seen = self.seen
+        if not (seen.opened or seen.written or seen.checked or seen.outputs or self._named):
+            return
+        self._take_named_files()
+        if not self.job.references.mentions.isdisjoint(ASKS_FOR_STAMPS):
+            # What `os.scandir` gives can be asked for these with no event.
+            for folder in [key.name for key in seen.checked if key.kind is Listing]:
+                for path in files.expand(os.path.join(glob.escape(folder), "*")):
+                    file_use.look(seen, FileStamp.key(path))
+        use = file_use.conclude(seen, self._began, lambda key: self.job.scope.version(key) is not None)
+        self.reads |= use.reads
+        self._opened = {key: digest for key, digest in use.reads.items() if key.kind is File and key not in use.writes}
+        self.writes |= {key: _without_contents(key, digest) for key, digest in use.writes.items()}
+        seen.harm = seen.harm or use.harm
+
+    def _take_named_files(self) -> None:
+        seen, job = self.seen, self.job
+        # Of the paths that its inputs hold, a cell that opens one in plain sight hardly opens another unseen.
+        likely = set(map(_path, job.code.references.paths)) if seen.opened or seen.written else self._named
+        for path, stamp in self._named.items():
+            if path in seen.written or path in seen.opened:
+                continue
+            if files.stamp_of(path) != stamp:
+                seen.written[path] = file_use.REPLACED
+            elif path in likely and os.path.isfile(path) and not job.scope.has_writer(File.key(path)):
+                seen.opened[path] = None
+
+    @property
+    def held_files(self) -> set[Key]:
+        """Those that an open connection or handle of the cell's may hold. They change unseen."""
+        return {File.key(path + suffix) for path in self.seen.updated for suffix in ("", *files.LOG_SUFFIXES)}
+
+    def forget_held_files(self) -> None:
+        written = [key for key in self.writes if key.kind is File]
+        for key in written:
+            del self.writes[key]
+        for key in (*written, *self.held_files):
+            self.reads.pop(key, None)
+
+    def take_state(self) -> None:
+        world, seen = self.world, self.seen
+        self.modules |= seen.imported
+        self.modules.discard("")
+        self._behind = world.modules.behind(self.modules)
+        for name in self._behind & world.modules.loaded.keys():
+            if world[ModuleData].look_again(name):
+                seen.configured.add(name.partition(".")[0])
+        for key in world[RandomState].drawn_since(self._marks):
+            seen.read_state(key)
+        now, before = world.snapshot(), self._installed
+        if now or before or seen.assigned:
+            changed = {key for key in now.keys() | before.keys() if key not in now or now[key] != before.get(key, now)}
+            seen.state |= changed - seen.assigned
+            for key in sorted(changed | seen.assigned, key=repr):
+                self.writes[key] = world.version_of(key, now[key] if key in now else world.get(key), self._survey)
+        for key in seen.state:
+            self._read_state(key)
+
+    def take_libraries(self, written: Iterable[Version], shows: bool) -> None:
+        """Depend on the packages and local modules that the cell's inputs, imports and results belong to."""
+        job, modules = self.job, self.world.modules
+        more = {name for version in written for name in version.saved.modules}
+        behind = self._behind | modules.behind(more) if more else self._behind
+        for key in job.state:
+            if key.kind.is_always_read(key.name):
+                self._read_state(key)
+        if job.code.imports or job.references.imports:
+            self._read_state(SearchPath.key())
+        if shows:
+            self._read_state(Setup.key(IPYTHON))
+        for package in {name.partition(".")[0] for name in behind}:
+            self._take_package(package)
+        for name in behind & modules.loaded.keys():
+            self._take_local_module(name)
+        if job.references.asks_the_date or (modules.loaded and modules.asks_the_date(behind, job.references.mentions)):
+            self.seen.cannot_be_checked(Why.DATE)
+
+    def _take_package(self, package: str) -> None:
+        world = self.world
+        self._read_state(setup := Setup.key(package))
+        if package not in sys.stdlib_module_names and not world.is_local(package):
+            digest = world.digest(Package.key(package))
+            if digest or package not in sys.modules:
+                self.reads[Package.key(package)] = digest
+            if not digest and package not in sys.modules:
+                # An import that failed would find it beside the notebook too.
+                missing = (Existence.key(os.path.abspath(package + ending)) for ending in ("", ".py"))
+                self.reads.update({key: world.digest(key) for key in missing})
+        for resource in world.followed:
+            for name in resource.read_by_users if resource.module == package else ():
+                self._read_state(resource.key(name))
+        if not libraries.of(package).is_understood:
+            self.seen.cannot_be_checked(Why.NOT_UNDERSTOOD, package)
+        if world[Setup].applied.get(package, ABSENT) != self.reads[setup] and setup not in self.writes:
+            self.once = Reason(Why.STUCK_SETTINGS, package)
+
+    def _take_local_module(self, name: str) -> None:
+        local = self.world.modules.loaded[name]
+        if self._opened and self.world[ModuleData].has_memo(name):
+            # It may have kept what it read, and then no later caller is seen to read it.
+            local.reads |= self._opened
+        self.reads.update({key: digest for key, digest in local.reads.items() if key not in self.reads})
+        self._read_state(ModuleData.key(name))
+        self.seen.volatile = self.seen.volatile or local.volatile
+
+    def take_unseen(self, namespace: Mapping[str, Any], did_something: bool) -> None:
+        job, seen = self.job, self.seen
+        unseen = find_unseen(job.code, namespace, self.writes, self.world.modules.loaded, did_something)
+        self.once = unseen.once
+        if unseen.uses_shell:
+            seen.reach_outside(Why.SUBPROCESS)
+        if seen.state:
+            seen.configured.update(each.name for each in libraries.having("leaves_setup") if each.leaves_setup(seen))
+        for package in sorted(unseen.configured | seen.configured):
+            self._read_state(key := Setup.key(package))
+            inputs = sorted((name, version.digest) for name, version in job.inputs.items() if version)
+            cause = job.code.magics if package == IPYTHON else (job.code.digest, inputs, in_order(self._opened))
+            self.writes[key] = _without_contents(key, digest_of(cause, self.reads[key]))
+            self.world[Setup].applied[package] = self.writes[key].digest
+            self.once = self.once if package == IPYTHON else Reason(Why.SETS_UP, package)

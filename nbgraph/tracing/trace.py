@@ -1,0 +1,65 @@
+"""What running a step leaves behind."""
+
+from typing import Any, NamedTuple
+
+from nbgraph.reasons import Reason
+from nbgraph.resources.key import Key
+from nbgraph.resources.variables import Variable
+from nbgraph.values.changes import Visible
+from nbgraph.values.saved import Piece, Saved
+from nbgraph.values.version import Version
+
+Output = dict[str, Any]
+"""One output of a cell, as nbformat spells it."""
+
+EPOCH = 2
+"""Raise it with any fix to what is tracked: the traces that lack a read are then never served again."""
+
+
+class Trace(NamedTuple):
+    reads: dict[Key, str]
+    writes: dict[Key, Saved]
+    shown: Piece = b""
+    """Its outputs, pickled."""
+    seconds: float = 0
+    made: float = 0
+    imports: tuple[str, ...] = ()
+    volatile: Reason | None = None
+    """Why it cannot be checked, if it cannot."""
+    harm: Reason | None = None
+    """Why repeating it unasked could do harm, if it could."""
+    once: Reason | None = None
+    """Why it has to run in each kernel, if it does."""
+    notes: tuple[Reason, ...] = ()
+    warned: bool = True
+    inner: bytes = b""
+    """The picture of a notebook that it ran, as JSON."""
+    epoch: int = EPOCH
+    secret: str = ""
+    """A file of secrets that it read. Such a trace is never stored."""
+
+    @property
+    def blobs(self) -> set[str]:
+        found = {blob for saved in self.writes.values() for blob in saved.blobs}
+        return found | {self.shown} if isinstance(self.shown, str) else found
+
+
+class Result(NamedTuple):
+    """A trace in this kernel, with a version for each of its writes."""
+
+    trace: Trace
+    versions: dict[Key, Version]
+    outputs: list[Output]
+
+
+def writes_of(versions: dict[Key, Version]) -> dict[Key, Saved]:
+    return {key: version.saved for key, version in versions.items()}
+
+
+def versions_of(trace: Trace, visible: Visible) -> dict[Key, Version]:
+    """A trace's writes, not yet live, linked to what the node sees now."""
+    versions: dict[Key, Version] = {}
+    for key, saved in trace.writes.items():
+        links = [versions[Variable.key(name)] if is_sibling else visible(name) for name, is_sibling in saved.links]
+        versions[key] = Version(key.text, saved, tuple(link for link in links if link))
+    return versions

@@ -1,1 +1,0 @@
-"""Special handling for one library each. A module here is loaded when its library's objects turn up."""

@@ -1,0 +1,171 @@
+"""One attempt at a job, on whichever thread of whichever process: run its body under a recorder."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from nbgraph.errors import BadOption, NBGraphError, NodeTimeout
+from nbgraph.library import libraries
+from nbgraph.tracing.job import Job, Outcome, Stage
+from nbgraph.tracing.output import Echo, Recording
+from nbgraph.tracing.recorder import OnSurprise, Recorder
+from nbgraph.tracing.workspace import Workspace
+from nbgraph.values.version import MISSING, Lost, Version
+from nbgraph.workers import body, typed
+from nbgraph.workers.interrupts import TimeUp, abortable, interrupts, time_limit
+from nbgraph.workers.shell import as_user_namespace
+
+
+def timed_out(name: str, seconds: float) -> NodeTimeout:
+    return NodeTimeout(f"`{name}` was stopped after {seconds:.3g} s. Raise --timeout, or add --retry.")
+
+
+class Attempt:
+    def __init__(
+        self, job: Job, workspace: Workspace, echo: Echo | None = None, on_surprise: OnSurprise = lambda _: None
+    ) -> None:
+        """Puts the inputs in place. Raises `Lost` if one cannot be restored."""
+        self._job, self._workspace, self._values = job, workspace, workspace.namespace.values
+        self._stage: Stage = "unstarted"
+        self.recording = Recording(echo)
+        self._recorder = Recorder(job, workspace, self.recording)
+        self._recorder.put_in_place(on_surprise)
+
+    async def run(self) -> Outcome:
+        recorder = self._recorder
+        error = await self._run_recorded()
+        if isinstance(error, TimeUp):
+            error = timed_out(self._job.name, self._job.timeout or recorder.seconds)
+        try:
+            outcome = self._conclude(error, recorder.take_bound(error is None))
+        except BaseException as failure:
+            self._workspace.outdate(recorder.variables.distrust())
+            if not isinstance(failure, KeyboardInterrupt | Lost):
+                raise
+            outcome = Outcome(recorder.resources.reads, recorder.outputs, error=failure)
+        finally:
+            recorder.survey.hashes.clear()
+        outcome.stage, outcome.harm = self._stage, recorder.seen.harm
+        return outcome
+
+    async def _run_recorded(self) -> BaseException | None:
+        job, shell = self._job, self._workspace.shell(False)
+        error: BaseException | None = None
+        try:
+            chunks = self._compile(shell)
+        except (SyntaxError, NBGraphError) as refusal:
+            chunks, error = [], refusal
+        is_limited = job.timeout is not None and not (job.can_await and job.code.awaits)
+        self._recorder.start()
+        try:
+            with time_limit(job.timeout or 0) if is_limited else nullcontext(), self._as_users(shell):
+                if error is None:
+                    interrupts.check()
+                    self._stage, delivered = "cut off", interrupts.delivered
+                    error = await body.run_chunks(chunks, self._values, self._show, self._wait)
+                    if error is None or (_is_its_own(error) and interrupts.delivered == delivered):
+                        self._stage = "ended" if error is None else "raised"
+                if self._workspace.owns_state:
+                    body.flush_output(self._workspace.shell(False))
+        except (KeyboardInterrupt, TimeUp) as late:
+            error, self._stage = late, "cut off" if self._stage == "raised" else self._stage
+        finally:
+            self._recorder.stop()
+        return error
+
+    def _compile(self, shell: Any) -> Sequence[body.Chunk]:
+        job = self._job
+        chunks = body.compile_body(job.code, shell)
+        if job.options.typed:
+            typed.check_values(dict(job.code.shape.inputs), self._values, job.name, self._source_of)
+        return chunks
+
+    async def _wait(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        if not self._job.can_await:
+            return await body.wait_on_own_loop(coroutine)
+        interrupts.awaiting = True
+        try:
+            return await _within(self._job.timeout, coroutine)
+        finally:
+            interrupts.awaiting = False
+
+    def _as_users(self, shell: Any) -> Any:
+        if not self._job.code.magics or shell is None or shell.user_ns is self._values:
+            return nullcontext()
+        return as_user_namespace(shell, self._values)
+
+    def _source_of(self, name: str) -> str:
+        version = self._job.inputs.get(name)
+        return getattr(version and version.writer, "name", "an earlier step")
+
+    def _show(self, value: Any) -> None:
+        shell = self._workspace.shell(True)
+        data, metadata = shell.display_formatter.format(value)
+        if self._job.is_own and shell.user_ns is self._values:
+            shell.displayhook.update_user_ns(value)
+            shell.displayhook.fill_exec_result(value)
+        self._recorder.resources.modules.add(type(value).__module__)
+        if data:
+            self.recording.add_rich("execute_result", data, metadata)
+
+    def _conclude(self, error: BaseException | None, bound: dict[str, Any]) -> Outcome:
+        job, recorder = self._job, self._recorder
+        recorder.take_reads(bound)
+        drawn_on = [root for root, called in job.code.shape.bare_calls if called not in libraries.words.exports]
+        self._slowly(recorder.variables.find_changes, drawn_on=drawn_on)
+        error = error or self._refusal(bound)
+        if error and not (job.operation_key and self._stage in ("cut off", "ended")):
+            leftovers = {name: value for name, value in bound.items() if value is not MISSING}
+            return Outcome(recorder.discard(), recorder.outputs, error=error, leftovers=leftovers)
+        written = self._slowly(recorder.seal, bound)
+        error = error or self._lacks_a_temporary(bound, written)
+        result = recorder.result(written)
+        if error:
+            return Outcome(result.trace.reads, result.outputs, error=error, kept=result)
+        return Outcome(result.trace.reads, result.outputs, result)
+
+    def _slowly(self, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """A second interrupt gives up the result, unless that can never be made again."""
+        return work(*args, **kwargs) if self._job.operation_key else abortable(work, *args, **kwargs)
+
+    def _lacks_a_temporary(self, bound: dict[str, Any], written: dict[str, Version]) -> BadOption | None:
+        node = self._job.name
+        for name, version in written.items() if self._job.options.out else ():
+            needed = sorted(version.saved.references.reads & bound.keys() - written.keys())
+            if needed and callable(version.value):
+                return BadOption(f"`{name}` uses `{needed[0]}`, which `{node}` does not publish. Add it to --out.")
+        return None
+
+    def _refusal(self, bound: dict[str, Any]) -> NBGraphError | None:
+        job = self._job
+        for name in job.options.out or ():
+            if name not in bound and name not in job.code.binds and not job.inputs.get(name):
+                return BadOption(f"`{job.name}` has --out {name}, but does not define `{name}`.")
+            if name not in bound and job.inputs.get(name):
+                bound[name] = self._values.get(name, MISSING)
+        try:
+            if job.options.typed:
+                typed.check_values(dict(job.code.shape.outputs), self._values, job.name)
+        except NBGraphError as mismatch:
+            return mismatch
+        return None
+
+
+def _is_its_own(error: BaseException | None) -> bool:
+    """As opposed to an interrupt, a timeout or an exit, or what a library has made of one."""
+    met = set()
+    while isinstance(error, Exception) and id(error) not in met:
+        met.add(id(error))
+        error = error.__context__
+    return not isinstance(error, KeyboardInterrupt | TimeUp) and bool(met)
+
+
+async def _within(seconds: float | None, coroutine: Coroutine[Any, Any, Any]) -> Any:
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await coroutine
+    except TimeoutError:
+        if limit.expired():
+            raise TimeUp from None
+        raise
