@@ -1,7 +1,6 @@
 """What a user can ask of a notebook, from a magic, a button, a Python call or the command line."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -36,21 +35,6 @@ def refuse_inside_node(engine: Engine) -> None:
         raise Busy("A node cannot run or change the graph that it is part of. Do this from a plain cell.")
 
 
-@contextmanager
-def _between_cells(engine: Engine) -> Iterator[None]:
-    """A plain cell that asks for a run is taken to end there, and to go on afterwards."""
-    refuse_inside_node(engine)
-    plain = engine.notebook.plain
-    paused = plain.end(succeeded=False)
-    try:
-        with diverted():
-            engine.look_outside()
-            yield
-    finally:
-        if paused:
-            plain.resume(paused)
-
-
 def plan_for(engine: Engine, names: Sequence[str] = (), jobs: int | None = None, **how: Any) -> Plan:
     """As `%graph run`."""
     targets = tuple(map(engine.notebook.node, names))
@@ -69,16 +53,20 @@ def _with_targets(engine: Engine, plan: Plan) -> Plan:
 @on_interrupt("hold")
 async def update(engine: Engine, plan: Plan, commit: Commit | None = None) -> list[Cell]:
     """Gives the nodes that were run, restored or found unable to run. See `raise_for` for their failures."""
-    commit = commit or Commit(engine)
+    commit, plain = commit or Commit(engine), engine.notebook.plain
     with interrupts:
+        refuse_inside_node(engine)
+        paused = plain.end(succeeded=False)  # A plain cell that asks for a run goes on afterwards.
         try:
-            with _between_cells(engine):
+            with diverted():
+                engine.look_outside()
                 plan = _with_targets(engine, plan)
                 plan.so_far.targets = plan.targets
-                asked = await Driver(engine, plan, commit).perform()
-                plan.so_far.tried.update(asked, commit.touched)
+                plan.so_far.tried.update(await Driver(engine, plan, commit).perform(), commit.touched)
         finally:
-            engine.notify(at_rest=not engine.is_running)
+            if paused:
+                plain.resume(paused)
+            engine.notify(at_rest=True)
     return list(commit.touched)
 
 
@@ -86,7 +74,7 @@ def raise_for(engine: Engine, plan: Plan, blocked: bool) -> None:
     """Raise the error that keeps a target from being up to date. With `blocked`, being blocked is one."""
     others = [] if plan.named else sorted(engine.notebook.statuses.unsettled, key=position)
     stuck = [cell for cell in plan.targets or plan.so_far.targets if not cell.is_settled]
-    for cause in (cell.status.cause or cell for cell in (*stuck, *others)):
+    for cause in [cell.status.cause or cell for cell in (*stuck, *others)]:
         if cause.state in ("failed", "unknown") and cause.last_run.error:
             raise cause.last_run.error
     for cell in stuck if blocked else ():

@@ -36,13 +36,10 @@ class Dispatch:
 
         Raises `Lost` if something has to be made again first.
         """
-        self._require_files(step, job)
+        if self._notebook.graph.made_files:
+            self._require_files(step, job)
         wanted = step.options.on or self._plan.on or ("thread" if has_company else "main")
-        if step.needs_main or step.cell.last_run.needs_main or not step.is_body:
-            wanted = "main"
-        elif pool.lacks_setup(job, wanted):
-            step.cell.record(note=Reason(Why.KEPT_ON_MAIN))
-        step.place = pool.possible_place(job, wanted)
+        step.place = "main" if wanted == "main" else self._nearest_place(step, job, wanted)
         if job.code.imports and step.is_whole:
             job.drawing_imports = self._drawing_imports(step)
         # Threads share the process's global state, so all that run at once must need the same.
@@ -55,8 +52,17 @@ class Dispatch:
             return step.place == "thread" and all(each.state == job.state for each in threads)
         return True
 
+    @staticmethod
+    def _nearest_place(step: Step, job: Job, wanted: str) -> str:
+        if step.needs_main or step.cell.last_run.needs_main or not step.is_body:
+            return "main"
+        if pool.lacks_setup(job, wanted):
+            step.cell.record(note=Reason(Why.KEPT_ON_MAIN))
+            return "main"
+        return pool.possible_place(job, wanted)
+
     def _require_files(self, step: Step, job: Job) -> None:
-        for key in step.cell.reads if self._notebook.graph.made_files else ():
+        for key in step.cell.reads:
             if (
                 key.kind.is_on_disk
                 and (made := job.scope.version(key))
@@ -78,7 +84,7 @@ class Dispatch:
             used = {name.partition(".")[0] for name in world.modules.behind(job.modules)}
             if setup := live.undo_setups(job.scope.version, used):
                 raise Lost(setup)
-        if any(map(world.is_local, job.code.imports)):
+        if job.code.imports and any(map(world.is_local, job.code.imports)):
             self._engine.workspace.install(job.state)
             live.reload_modules(job.code.imports)
         live.note_use(job.inputs.values())

@@ -36,19 +36,7 @@ class Driver:
     async def perform(self) -> set[Cell]:
         """Gives the cells that were asked for."""
         engine = self._engine
-        try:
-            with self._statuses.running():
-                await self._update_or_abandon()
-        finally:
-            for cell in self._turns.open:
-                self._commit.abandon(cell)
-            engine.timeline = self._log.timeline or engine.timeline
-            engine.erase_secrets()
-            engine.journal.flush(if_due=True)
-            engine.cache.flush(at_least=200)
-        return self._tasks.asked
-
-    async def _update_or_abandon(self) -> None:
+        self._statuses.begin_run()
         try:
             await self._update()
             if not self._plan.is_inspection:
@@ -56,6 +44,15 @@ class Driver:
         except BaseException:
             self._abandon()
             raise
+        finally:
+            self._statuses.end_run()
+            for cell in self._turns.open:
+                self._commit.abandon(cell)
+            engine.timeline = self._log.timeline or engine.timeline
+            engine.erase_secrets()
+            engine.journal.flush(if_due=True)
+            engine.cache.flush(at_least=200)
+        return self._tasks.asked
 
     async def _update(self) -> None:
         plan, unsettled, wanted = self._plan, self._statuses.unsettled, self._want()

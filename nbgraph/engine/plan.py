@@ -18,7 +18,7 @@ class SoFar:
     """The steps that have written outside, each with what keeps it from running again."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Plan:
     targets: tuple[Cell, ...] = ()
     """With none and not `named`, all that is stale once the world has been looked at."""

@@ -78,9 +78,7 @@ class Results:
         for trace in self.cache.find(key):
             if refusal := self._refusal(trace, options, loading):
                 miss.refusal = miss.refusal or refusal
-            elif (matching := self._match(trace, scope, miss)) and (
-                result := self._restore(matching, scope, loading, miss)
-            ):
+            elif self._match(trace, scope, miss) and (result := self._restore(trace, scope, loading, miss)):
                 self.cache.note_use(key)
                 self.own[key] = scope.cell
                 return result
@@ -95,23 +93,24 @@ class Results:
             return Reason(Why.ONCE_A_KERNEL, trace.once)
         return None
 
-    def _match(self, stored: Trace, scope: CellScope, miss: Miss) -> Trace | None:
-        """The trace without its salt, if all that it read is the same now."""
-        digests = {key: scope.digest(key) for key in stored.reads}
-        trace = self._without_salt(stored, digests)
+    def _match(self, trace: Trace, scope: CellScope, miss: Miss) -> bool:
+        """Whether all that a stored trace read is the same now."""
+        digests = {key: scope.digest(key) for key in trace.reads}
+        self._remove_salt(trace, digests)
         changes = changes_since(trace, scope, digests)
         if not (waits_for := scope.unsettled(trace.reads)):
             miss.changes = miss.changes or changes
-            return None if changes else trace
+            return not changes
         if all(each.why in OF_A_READ and scope.source(each.subject) in waits_for for each in changes):
             miss.waits_for = waits_for
-        return None
+        return False
 
-    def _without_salt(self, trace: Trace, digests: dict[Key, str]) -> Trace:
-        """With the plain digest of each read that still matches."""
-        salt = self.cache.salt
-        matching = {key: now for key, now in digests.items() if now and salted(now, salt) == trace.reads[key]}
-        return trace._replace(reads=trace.reads | matching) if matching else trace
+    def _remove_salt(self, trace: Trace, digests: dict[Key, str]) -> None:
+        """Give it the plain digest of each read that still matches."""
+        salt, reads = self.cache.salt, trace.reads
+        for key, now in digests.items():
+            if salted(now, salt) == reads[key]:
+                reads[key] = now
 
     def _restore(self, trace: Trace, scope: CellScope, loading: Loading, miss: Miss) -> Result | None:
         """Loads now what the namespace will need, so that a failure is a miss, before anything is shown."""
@@ -130,7 +129,8 @@ class Results:
         return None
 
     def _repeat_imports(self, trace: Trace, scope: CellScope, versions: dict[Key, Version]) -> None:
-        if trace.imports or any(key.kind.finds_modules for key in self._graph.state_keys):
+        state_keys = self._graph.state_keys
+        if trace.imports or (state_keys and any(key.kind.finds_modules for key in state_keys)):
             # As the node left it, since it may have added to the search path before it imported.
             own = {key: each for key, each in versions.items() if key.kind.finds_modules}
             self._workspace.install(scope.state() | own)

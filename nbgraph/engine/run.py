@@ -128,6 +128,8 @@ class Run:
 
     def _wait_for(self, name: str, number: int, scope: CellScope, inputs: Inputs, uses: References) -> m.Event | None:
         cell = scope.cell
+        if len(self._notebook.statuses.unsettled) == 1 and not cell.is_settled:
+            return None
         if behind := scope.unsettled(map(Variable.key, inputs)):
             keys = set(map(Variable.key, inputs)).difference(scope.overlay)
             self._notebook.versions.connect(cell, cell.reads | keys, cell.writes)

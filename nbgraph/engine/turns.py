@@ -1,6 +1,6 @@
 """Each node's turn in one run: why it has one, and how far it has got."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from nbgraph.engine.steps import Program, Step, WholeNode
@@ -29,9 +29,9 @@ class Turns:
         """Nodes that run whatever the cache holds."""
         self.remaking: set[Cell] = set()
         self.ended: set[Cell] = set()
-        self._results: Counter[Cell] = Counter()
-        self._rounds: Counter[Cell] = Counter()
-        self._remakes: Counter[Cell] = Counter()
+        self._results: defaultdict[Cell, int] = defaultdict(int)
+        self._rounds: defaultdict[Cell, int] = defaultdict(int)
+        self._remakes: defaultdict[Cell, int] = defaultdict(int)
 
     def of(self, cell: Cell) -> Turn:
         if cell not in self.open:

@@ -6,6 +6,7 @@ from nbgraph.graph.vertex import Vertex
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
 from nbgraph.syntax.code import Code
+from nbgraph.syntax.options import NO_OPTIONS, Options
 from nbgraph.syntax.references import NO_REFERENCES, References
 from nbgraph.tracing.trace import Output, Result
 from nbgraph.values.version import Version
@@ -52,8 +53,8 @@ class Source(NamedTuple):
     """Its name when its cell was last run."""
 
 
-class LastRun(NamedTuple):
-    """What is known of its latest turn, besides the result."""
+class LastRun:
+    """What is known of its latest turn, besides the result. `Cell.record` sets it."""
 
     cached: bool = False
     why: tuple[Reason, ...] = ()
@@ -86,10 +87,13 @@ class Cell(Vertex):
     result: Result | None = None
     made_by = ""
     """The identity that gave `result`."""
-    last_run = LastRun()
+
+    def __init__(self, name: str, is_node: bool, options: Options = NO_OPTIONS) -> None:
+        super().__init__(name, is_node, options)
+        self.last_run = LastRun()
 
     def record(self, **changes: Any) -> None:
-        self.last_run = self.last_run._replace(**changes)
+        self.last_run.__dict__.update(changes)
 
     @property
     def code(self) -> Code:

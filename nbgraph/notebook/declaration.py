@@ -11,7 +11,7 @@ MERGES = ("list", "first", "last", "dict")
 
 
 def source_of(text: str, code: Code, options: Options, was: Source) -> Source:
-    merged = tuple(FromDep.key(name, dep) for name, _ in options.merge for dep in options.deps)
+    merged = tuple(FromDep.key(name, dep) for name, _ in options.merge for dep in options.deps) if options.merge else ()
     return Source(
         text, code, _references(code, options), merged, _identity(code, options), was.is_unrun, None, was.run_as
     )

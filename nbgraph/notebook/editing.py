@@ -114,11 +114,14 @@ class Editing:
     def _guess_edges(self, cell: Cell) -> None:
         """Until it has run, the best guess at what it touches is its code, and what it last did."""
         code, options = cell.code, cell.options
-        last = ((name, self._graph.last_version(Variable.key(name))) for name in code.shape.changes)
-        changed = [name for name, version in last if version and not version.saved.frozen]
-        names = options.out or filter(is_tracked, (*code.binds, *changed, *(name for name, _ in options.merge)))
+        changed = filter(self._can_change, code.shape.changes)
+        names = options.out or filter(is_tracked, (*code.binds, *changed, *dict(options.merge)))
         writes = {*map(Variable.key, (*names, *(cell.last_run.leftovers or ()))), *cell.versions}
         self._versions.connect(cell, [key for key in cell.reads if key.kind is File], writes)
+
+    def _can_change(self, name: str) -> bool:
+        version = self._graph.last_version(Variable.key(name))
+        return version is not None and not version.saved.frozen
 
     def mark_unrun(self, cell: Cell, is_unrun: bool) -> None:
         if cell.source.is_unrun != is_unrun:

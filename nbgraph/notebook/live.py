@@ -85,7 +85,10 @@ class LiveValues:
     def show_last_versions(self) -> list[Version]:
         """Put the namespace and global state as the last cell leaves them. Returns what is lost."""
         setup = self.undo_setups(self._graph.last_version, None) if self._graph.state_keys else None
-        lost = [*filter(None, [setup]), *self._show_variables(), *self._show_state()]
+        lost = [setup] if setup else []
+        lost += self._show_variables()
+        if self._graph.state_keys or self._world.known:
+            lost += self._show_state()
         if self._bulky:
             self.free_memory()
         return lost

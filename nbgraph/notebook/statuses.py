@@ -1,14 +1,13 @@
 """The one owner of each cell's status."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import get_args
 
 from nbgraph.notebook.cell import SETTLED, STUCK, Cell, State, Status, writer_of
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.variables import Variable
 from nbgraph.values.version import Version
 
-IN_DOUBT = Status("stale")
+BARE = {state: Status(state) for state in get_args(State)}
 BEHIND = {"failed": Why.BEHIND_FAILED, "waiting": Why.BEHIND_WAITING, "unknown": Why.BEHIND_UNKNOWN}
 
 
@@ -25,7 +24,7 @@ class Statuses:
         self._committing: Cell | None = None
 
     def set(self, cell: Cell, state: State, reason: Reason | None = None, cause: Cell | None = None) -> None:
-        cell.status = Status(state, reason, cause)
+        cell.status = Status(state, reason, cause) if reason or cause else BARE[state]
         (self.unsettled.discard if state in SETTLED or state == "removed" else self.unsettled.add)(cell)
         self.changed.add(cell.name)
         if cell is self._committing:
@@ -35,13 +34,11 @@ class Statuses:
         """Until its status is next set, what its new result does to its own edges does not put it in doubt."""
         self._committing = cell
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def begin_run(self) -> None:
         self.is_running = True
-        try:
-            yield
-        finally:
-            self.is_running, self.doubted, self._committing = False, [], None
+
+    def end_run(self) -> None:
+        self.is_running, self.doubted, self._committing = False, [], None
 
     def doubt(self, first: Cell) -> None:
         """Something that this cell depends on may have changed, and so for all below it."""
@@ -49,7 +46,7 @@ class Statuses:
         while pending:
             cell = pending.pop()
             if cell.status.state not in ("stale", "running") and cell is not self._committing:
-                cell.status = IN_DOUBT
+                cell.status = BARE["stale"]
                 self.unsettled.add(cell)
                 self.changed.add(cell.name)
                 pending += cell.children

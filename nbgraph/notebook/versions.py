@@ -26,9 +26,11 @@ class Versions:
 
     def connect(self, cell: Cell, reads: Iterable[Key], writes: Iterable[Key]) -> None:
         graph, source, was_written = self._graph, cell.source, cell.writes
-        named = (*map(Variable.key, source.references.reads), *source.merged)
         always = graph.always_read if cell.is_node else ()
-        graph.update(cell, frozenset(named).union(reads, always), frozenset(writes))
+        reads = frozenset([*map(Variable.key, source.references.reads), *source.merged, *reads, *always])
+        if reads == cell.reads and (writes := frozenset(writes)) == was_written and cell.parents:
+            return
+        graph.update(cell, reads, frozenset(writes))
         if graph.made_files:
             self._doubt_last_writers(was_written - cell.writes)
 

@@ -1,6 +1,7 @@
 """A resource's key, and what every kind of resource says of itself."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache, partial
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from nbgraph.library import libraries
@@ -31,8 +32,9 @@ class Key(NamedTuple):
     def text(self) -> str:
         """As the store holds it."""
         kind, name, part = self
-        whole = f"{kind.prefix}:{name}" if kind.prefix else name
-        return f"{whole}{BEFORE_PART}{part}" if part else whole
+        if not kind.prefix:
+            return name
+        return f"{kind.prefix}:{name}{BEFORE_PART}{part}" if part else f"{kind.prefix}:{name}"
 
     @classmethod
     def parse(cls, text: str) -> "Key":
@@ -40,8 +42,7 @@ class Key(NamedTuple):
         prefix, colon, name = text.partition(":")
         if not colon:
             return kinds[""].key(text)
-        name, _, part = name.partition(BEFORE_PART)
-        return kinds[prefix].key(name, part)
+        return kinds[prefix].key(*name.split(BEFORE_PART, 1))
 
 
 class Kinds(dict[str, "type[Kind]"]):
@@ -118,13 +119,15 @@ class Kind:
     def __init_subclass__(cls) -> None:
         if "prefix" in vars(cls):
             kinds[cls.prefix] = cls
+        # Equal keys are then mostly one object, which is quick to find and to compare.
+        cls.key = lru_cache(2**15)(partial(Key, cls))  # type: ignore[method-assign]
 
     def __init__(self, world: Any) -> None:
         self.world = world
 
     @classmethod
     def key(cls, name: str = "", part: str = "") -> Key:
-        return tuple.__new__(Key, (cls, name, part))  # Twice as fast as calling `Key`.
+        return Key(cls, name, part)
 
     @classmethod
     def describe(cls, name: str) -> str:

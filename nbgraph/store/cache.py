@@ -5,17 +5,17 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.files import stamp_of
-from nbgraph.resources.variables import in_order
 from nbgraph.store import format1
 from nbgraph.store.blobs import Blobs
 from nbgraph.store.database import FAULTS, Schema, connect, salt_of
 from nbgraph.store.home import make_private
-from nbgraph.store.records import decode, encode, with_salted_reads
+from nbgraph.store.records import decode, encode, salted_reads
 from nbgraph.tracing.trace import Trace
 from nbgraph.values.digests import digest_of, salted
 
@@ -28,6 +28,7 @@ TABLES = (
 )
 SCHEMA = Schema(FORMAT, TABLES, {1: format1.upgrade_cache})
 DEFAULT_LIMIT = 10 * 10**9
+MOST_VARIANTS = 64
 PAGE = 4096
 """SQLite's log grows by whole pages."""
 GRACE = 600
@@ -47,6 +48,7 @@ class Cache:
         self.blobs = Blobs(folder / "blobs")
         self.limit: int | None = None
         self._path = folder / "traces.db"
+        self._file = str(self._path)
         self._warn = warn
         self._warned = False
         self._connection: sqlite3.Connection | None = None
@@ -87,13 +89,14 @@ class Cache:
         """Take on a new limit, and notice if the cache was deleted since it was opened."""
         if limit != self.limit:
             self.limit, self._room = limit, 0
-        if self._connection and (stamp_of(str(self._path)) or [None])[-1] != self._inode:
+        if self._connection and (stamp_of(self._file) or [None])[-1] != self._inode:
             self._disconnect()
 
     def find(self, key: str) -> Iterator[Trace]:
         """Those stored under this key, the latest first. Their reads are salted."""
-        rows = self._query("select record from traces where key = ? order by used desc limit 64", key)
-        return (trace for (record,) in rows if (trace := decode(record)))
+        # Sorted here: SQLite takes longer to set up a sort than to find the rows.
+        rows = sorted(self._query("select -used, record from traces where key = ?", key), key=itemgetter(0))
+        return filter(None, (decode(record) for _, record in rows[:MOST_VARIANTS]))
 
     def note_use(self, key: str) -> None:
         self._used.append((time.time(), key))
@@ -102,8 +105,7 @@ class Cache:
         """Why the trace and its blobs are not stored, if they are not."""
         try:
             db = self.db
-            stored = with_salted_reads(trace, self._salt)
-            record = encode(stored)
+            record = encode(trace, reads := salted_reads(trace, self._salt))
             size = len(record) + 2 * PAGE
             if blobs:
                 sizes = {name: memoryview(data).nbytes for name, data in blobs.items()}
@@ -116,7 +118,7 @@ class Cache:
             if blobs:
                 make_private(self.blobs.folder)
                 self.blobs.put_all(blobs)
-            row = key, digest_of(in_order(stored.reads)), trace.made, trace.seconds, " ".join(trace.blobs)
+            row = key, digest_of(sorted(reads.items())), trace.made, trace.seconds, " ".join(trace.blobs)
             db.execute("insert or replace into traces values (?, ?, ?, ?, ?, ?)", (*row, record))
         except FAULTS as fault:
             if self._is_damage(fault):

@@ -11,7 +11,7 @@ from nbgraph.resources.files import File
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import FromDep
 from nbgraph.store.database import salt_of
-from nbgraph.store.records import REASONS, encode, unpack, with_salted_reads
+from nbgraph.store.records import REASONS, encode, salted_reads, unpack
 from nbgraph.syntax.references import NO_REFERENCES, References
 from nbgraph.tracing.trace import Trace
 from nbgraph.values.digests import salted
@@ -32,7 +32,7 @@ def upgrade_cache(db: sqlite3.Connection) -> None:
     salt = salt_of(db)
 
     def upgraded(record: bytes) -> bytes:
-        return encode(with_salted_reads(trace, salt)) if (trace := _decode(record, salt)) else b""
+        return encode(trace, salted_reads(trace, salt)) if (trace := _decode(record, salt)) else b""
 
     db.create_function("upgraded", 1, upgraded)
     db.execute("update traces set record = upgraded(record)")

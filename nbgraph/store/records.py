@@ -1,6 +1,8 @@
 """A trace as bytes: a pickle of builtin values behind its digest. Fields go by name, and defaults are left out."""
 
 import pickle
+from itertools import compress
+from operator import ne
 from typing import Any
 
 from nbgraph.reasons import Reason
@@ -11,17 +13,17 @@ from nbgraph.values.digests import digest_bytes, salted
 from nbgraph.values.saved import Saved
 
 REASONS = ("volatile", "harm", "once")
+DEFAULTS = {cls: [*map(cls._field_defaults.get, cls._fields)] for cls in (Trace, Saved, References)}
 
 
-def with_salted_reads(trace: Trace, salt: bytes) -> Trace:
-    """What it read may be a secret, or turn out to be one."""
-    reads = {key: salted(was, salt) if was and not key.kind.is_public else was for key, was in trace.reads.items()}
-    return trace._replace(reads=reads)
+def salted_reads(trace: Trace, salt: bytes) -> dict[str, str]:
+    """As the cache holds them. What it read may be a secret, or turn out to be one."""
+    return {key.text: was if key.kind.is_public else salted(was, salt) for key, was in trace.reads.items()}
 
 
-def encode(trace: Trace) -> bytes:
+def encode(trace: Trace, reads: dict[str, str] | None = None) -> bytes:
     fields = _named(trace)
-    fields["reads"] = {key.text: digest for key, digest in trace.reads.items()}
+    fields["reads"] = {key.text: digest for key, digest in trace.reads.items()} if reads is None else reads
     fields["writes"] = {key.text: _fields_of(saved) for key, saved in trace.writes.items()}
     fields["epoch"] = trace.epoch
     for name in fields.keys() & REASONS:
@@ -40,8 +42,7 @@ def _fields_of(saved: Saved) -> dict[str, Any]:
 
 
 def _named(record: Trace | Saved | References) -> dict[str, Any]:
-    defaults = record._field_defaults
-    return {name: value for name, value in zip(record._fields, record, strict=True) if value != defaults.get(name)}
+    return dict(compress(zip(record._fields, record, strict=True), map(ne, record, DEFAULTS[type(record)])))
 
 
 def unpack(record: object) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from nbgraph.errors import BadOption, suggestion
 
 SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+QUOTING, FLAG = re.compile(r"[\"'\\#]"), re.compile(r"--?[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def one_of(*choices: str) -> Callable[[str], str]:
 
 
 def split(line: str) -> list[str]:
-    if not re.search(r"[\"'\\#]", line):
+    if not QUOTING.search(line):
         return line.split()
     # Only a `#` that starts a word begins a comment, as in a shell; shlex would also cut `a#b`.
     uncommented = re.sub(r"""("[^"]*"|'[^']*')|(?:^|\s)#.*""", lambda match: match[1] or "", line)
@@ -59,7 +60,7 @@ def read_flags(words: list[str], flags: Mapping[str, Flag]) -> tuple[list[str], 
     """The words that belong to no flag, and each flag's value under its name as an identifier."""
     groups: list[tuple[str, list[str]]] = [("", [])]
     for word in words:
-        if re.match(r"--?[A-Za-z]", word) and " " not in word.partition("=")[0]:
+        if word[:1] == "-" and FLAG.match(word) and " " not in word.partition("=")[0]:
             name, equals, value = word.partition("=")
             if name[:2] in flags:
                 name, equals, value = name[:2], name[2:] or equals, name[2:] or value

@@ -5,6 +5,7 @@ from typing import Any
 
 from nbgraph.syntax.code import Transform
 
+ASSIGNMENT = re.compile(r"\w+ = ")
 SPECIAL = re.compile(r"(?m)^\s*(?:[%!?/,;]|>>>|\.\.\.|In \[)|=\s*[%!]|\?|\A\s*?^[ \t]+\S|\r")
 
 
@@ -15,13 +16,15 @@ def transformer(shell: Any) -> Transform:
     real = type(shell).transform_cell
 
     def transform(source: str) -> str:
-        steps = (*manager.cleanup_transforms, *manager.line_transforms, *manager.token_transformers)
-        is_stock = not shell.input_transformers_post and len(steps) == stock
+        is_stock = not shell.input_transformers_post and _count(manager) == stock
         # A single line may be a magic without its `%`, unless it is an assignment.
-        if is_stock and not SPECIAL.search(source) and ("\n" in source.strip() or re.match(r"\w+ = ", source)):
+        if is_stock and not SPECIAL.search(source) and ("\n" in source.strip() or ASSIGNMENT.match(source)):
             return source + "\n"
         return real(shell, source)  # type: ignore[no-any-return]
 
-    fresh = type(manager)()
-    stock = len((*fresh.cleanup_transforms, *fresh.line_transforms, *fresh.token_transformers))
+    stock = _count(type(manager)())
     return transform
+
+
+def _count(manager: Any) -> int:
+    return len(manager.cleanup_transforms) + len(manager.line_transforms) + len(manager.token_transformers)

@@ -107,9 +107,9 @@ def in_text(text: str) -> None:
         urls = (each for each in IN_URL.finditer(text) if not TEMPLATE.search(each[1]) and each[1].strip("*x"))
         found += [(_of_url(each), "the password in a URL") for each in urls]
     lowered = text.lower()
-    if any(mark in lowered for mark in ISSUERS):
+    if any(map(lowered.__contains__, ISSUERS)):
         found += [(key, "an API key") for key in ISSUED.findall(text)]
-    if ("=" in text or ":" in text) and any(cue in lowered for cue in CUES):
+    if ("=" in text or ":" in text) and any(map(lowered.__contains__, CUES)):
         for name, double, single, bare in ASSIGNED.findall(text):
             holds, value = _what_it_holds(name, False), double or single or bare
             # With no quotes it may be a variable's name, or the next word of a sentence.
@@ -122,7 +122,8 @@ def in_text(text: str) -> None:
 
 def in_items(items: Iterable[tuple[Any, Any]]) -> None:
     """Variables, a dict's items, or an object's attributes."""
-    texts = ((name, value) for name, value in items if type(value) is str and type(name) is str)
+    if not (texts := [(name, value) for name, value in items if type(value) is str and type(name) is str]):
+        return
     bare = ((name, value.strip().removeprefix("Bearer ").removeprefix("Basic ")) for name, value in texts)
     found = ((name, value) for name, value in bare if _is_secret(_what_it_holds(name[:64], False), value))
     for name, value in islice(found, MOST_AT_ONCE):

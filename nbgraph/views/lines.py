@@ -12,10 +12,10 @@ MOST_NAMED = 6
 def node_line(cell: CellInfo, is_own: bool) -> str:
     """What to say under a node's cell. Nothing, if it has just run there like any cell."""
     note = cell.take_note()
-    if cell.state in ("failed", "unknown"):
+    if (state := cell.state) in ("failed", "unknown"):
         said = ""
-    elif cell.state != "fresh":
-        said = cell.reason if cell.state == "stale" else f"{cell.state} · {cell.reason}"
+    elif state != "fresh":
+        said = cell.reason if state == "stale" else f"{state} · {cell.reason}"
     elif cell.cached:
         said = restored(cell)
     else:

@@ -27,7 +27,7 @@ class TimeUp(BaseException):
 
 
 def on_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
+    return threading.get_ident() == threading.main_thread().ident
 
 
 def on_interrupt(policy: Policy) -> Callable[[T], T]:

@@ -25,15 +25,13 @@ if TYPE_CHECKING:
 
 def lacks_setup(job: Job, place: str) -> bool:
     """Whether cells have set up a library that it uses, which another process would not have."""
-    if place in ("main", "thread"):
+    if place == "thread":
         return False
     return any(Setup.key(name) in job.state and not libraries.of(name).setup_is_optional for name in job.packages)
 
 
 def possible_place(job: Job, place: str) -> str:
     """What cannot leave the main thread stays there, unless the node itself names a process."""
-    if place == "main" or lacks_setup(job, place):
-        return "main"
     if place == "thread":
         return "main" if threads.needs_main(job) else place
     stuck = packing.unportable(job.inputs.values())
