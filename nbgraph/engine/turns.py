@@ -37,8 +37,9 @@ class Turns:
         if cell not in self.open:
             self.open[cell] = Turn(WholeNode(cell.name, cell, cell.code, cell.options))
             last = cell.last_run
-            if last.attempts or last.progress or last.unstored:
-                cell.record(attempts=0, progress=None, unstored=last.unstored if cell in self.remaking else None)
+            cell.record(
+                attempts=0, started=None, progress=None, unstored=last.unstored if cell in self.remaking else None
+            )
         return self.open[cell]
 
     def close(self, cell: Cell) -> None:

@@ -120,7 +120,7 @@ class Kind:
         if "prefix" in vars(cls):
             kinds[cls.prefix] = cls
         # Equal keys are then mostly one object, which is quick to find and to compare.
-        cls.key = lru_cache(2**15)(partial(Key, cls))  # type: ignore[method-assign]
+        cls.key = staticmethod(lru_cache(2**15)(partial(Key, cls)))  # type: ignore[method-assign]
 
     def __init__(self, world: Any) -> None:
         self.world = world

@@ -6,6 +6,7 @@ from nbgraph.engine import commands
 from nbgraph.engine.engine import Engine
 from nbgraph.engine.plan import Plan
 from nbgraph.errors import NBGraphError
+from nbgraph.fallbacks import fall_back
 from nbgraph.notebook.cell import Cell
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.variables import Variable
@@ -14,6 +15,7 @@ from nbgraph.syntax import control
 from nbgraph.syntax.code import Code
 from nbgraph.traversal import reach
 
+UNREADABLE = (SyntaxError, ValueError, RuntimeError, MemoryError)
 QUICK_POLL = 200
 """The most files that a plain cell waits to have checked."""
 
@@ -46,8 +48,10 @@ class Following:
             return {}
         try:
             code = Code("" if is_command else text, self._editing.transform)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return {}  # IPython is about to report it.
+        except Exception as error:
+            # IPython is about to report what is wrong with the cell itself.
+            fall_back(f"{name} is not watched", error, is_ours=not isinstance(error, UNREADABLE))
+            return {}
         self.plain = cell = self._editing.place_plain(text, code, cell_id, name)
         notebook.check_mappings()
         if any(map(notebook.world.is_local, code.imports)):

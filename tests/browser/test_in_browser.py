@@ -321,3 +321,15 @@ def test_notebook_7(lab):
     lab.expect_looks(a="fresh", b="fresh")
     lab.expect_marks({1: "fresh", 2: "fresh"})
     expect(lab.output(2)).to_contain_text("x is 1")
+
+
+def test_the_button_takes_every_cell_for_a_node_under_all_cells(lab):
+    lab.open(f"{LOAD}\n%config NBGraph.all_cells = True", "x = 1", "y = x + 1\nprint('y is', y)", "%graph")
+    lab.page.locator(RUN_STALE).click()
+    expect(lab.output(2)).to_contain_text("y is 2")
+
+    lab.edit(1, "x = 10")
+    lab.page.locator(RUN_STALE).click()
+
+    expect(lab.output(2)).to_contain_text("y is 11")
+    lab.expect_marks({1: "fresh", 2: "fresh"})
