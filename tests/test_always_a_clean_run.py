@@ -88,7 +88,7 @@ STATEMENTS = [
     "{F} = {F}.assign(q={N} % 97)",
     "{F}['p'] += {K}",
     "{F}.loc[0, 'q'] = {K}",
-    "{F}.sort_values('q', inplace=True, kind='stable')",
+    "{F}.iloc[:] = {F}.to_numpy()[::-1].copy()",
     "{N} = int({F}['p'].sum() + {F}['q'].iloc[0]) % 97",
     "print({N}, len({L}))",
     "print({F}['p'].tolist(), {A}.tolist())",
