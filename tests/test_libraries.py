@@ -71,3 +71,32 @@ def test_a_patch_that_fails_does_not_break_the_import(open_notebook, tmp_path, b
 
     assert said.count("this version of gauge cannot be followed") == 1
     assert (notebook.ran, notebook["level"]) == (["level"], 3)
+
+
+def test_a_file_that_is_handed_to_joblibs_workers_is_an_input(notebook):
+    for number in range(12):
+        notebook.write(f"days/{number}.txt", "1")
+    notebook.run("%%node imports\nimport glob, pathlib\nfrom joblib import Parallel, delayed")
+    notebook.run(
+        "%%node load\nread = delayed(pathlib.Path.read_text)\n"
+        "total = sum(map(int, Parallel(n_jobs=2)(read(pathlib.Path(p)) for p in sorted(glob.glob('days/*')))))"
+    )
+    notebook.restart()
+    assert "load" not in notebook.ran
+
+    notebook.write("days/9.txt", "5")
+    notebook.restart()
+
+    assert notebook["total"] == 16
+
+
+def test_joblibs_workers_may_overwrite_the_files_that_they_are_handed(notebook):
+    notebook.write("out.txt", "old")
+    notebook.run("%%node imports\nimport pathlib\nfrom joblib import Parallel, delayed")
+    save = "%%node save\ndone = Parallel(n_jobs=2)([delayed(pathlib.Path.write_text)(pathlib.Path('out.txt'), {!r})])"
+
+    for text in ("one", "other"):
+        notebook.run(save.format(text))
+
+        assert (notebook.ran, notebook.states["save"]) == (["save"], "fresh")
+        assert (notebook.folder / "out.txt").read_text() == text

@@ -105,6 +105,12 @@ def use(seen: Observation, target: Any, mode: str) -> None:
     return None
 
 
+def hand_out(seen: Observation, text: str) -> None:
+    """Something that may be a path goes to a process that nobody watches."""
+    if (stamp := files.stamp_of(text)) and stamp[0] == stat.S_IFREG and (path := absolute(text)):
+        seen.handed_out.setdefault(path, stamp)
+
+
 def use_database(seen: Observation, target: Any, read_only: bool = False) -> None:
     use(seen, target, "r" if read_only else "u")
     for suffix in files.LOG_SUFFIXES:
@@ -163,6 +169,11 @@ class FileUse:
 
 def conclude(seen: Observation, began: int, is_made_above: Callable[[Key], bool]) -> FileUse:
     """`began` is when the cell started. `is_made_above` says whether a node above writes a file."""
+    for path, was in seen.handed_out.items():
+        if files.stamp_of(path) == was:
+            read(seen, path)
+        else:
+            seen.written.setdefault(path, REPLACED)
     for pattern, before in seen.outputs.items():
         for path, stamp in files_matching(pattern).items():
             if before.get(path) != stamp:

@@ -22,6 +22,8 @@ class Observation:
         """Of those, the ones whose old contents mattered: appended to, edited or removed."""
         self.outputs: dict[str, dict[str, object]] = {}
         """Folders and patterns that native code may write into, with their files' stamps beforehand."""
+        self.handed_out: dict[str, object] = {}
+        """Files handed to another process, with their stamps. Those that change were written, and the rest read."""
         self.scratch: tuple[str, ...] = ()
         self.state: set[Key] = set()
         self.assigned: set[Key] = set()

@@ -98,7 +98,7 @@ class ResourceUse:
 
     def take_files(self) -> None:
         seen = self.seen
-        if not (seen.opened or seen.written or seen.checked or seen.outputs or self._named):
+        if not (seen.opened or seen.written or seen.checked or seen.outputs or seen.handed_out or self._named):
             return
         self._take_named_files()
         if not self.job.references.mentions.isdisjoint(ASKS_FOR_STAMPS):
