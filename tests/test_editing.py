@@ -151,3 +151,18 @@ def test_verify_names_a_variable_that_only_one_run_defines(notebook, first):
     notebook.ask("builtins.__dict__.update(unseen=not unseen)")
 
     assert "a differs in `rows`" in notebook.ask("%graph verify").text
+
+
+@pytest.mark.parametrize("make", ["rows = [1]\nother = rows", "other = [1]\nrows = other"])
+def test_a_change_in_place_reaches_an_alias_that_is_no_longer_rebound(notebook, make):
+    notebook.run(f"%%node make\n{make}")
+    notebook.run("%%node rebind\nrows = [0]")
+    notebook.run("%%node change\nother.append(2)")
+
+    notebook.run("%%node rebind\npass")
+    assert notebook["rows, rows is other"] == ([1, 2], True)
+
+    notebook.run("%%node rebind\nrows = [0]")
+    notebook.delete("rebind")
+    notebook.ask("%graph run")
+    assert notebook["rows, rows is other"] == ([1, 2], True)

@@ -15,7 +15,7 @@ from nbgraph.notebook.statuses import Statuses
 from nbgraph.notebook.versions import Versions
 from nbgraph.reasons import Reason
 from nbgraph.resources.key import Key
-from nbgraph.resources.variables import Sharers, Variable, keyed, variables_of
+from nbgraph.resources.variables import Holdings, Sharers, Variable, keyed, variables_of
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.options import NO_OPTIONS
 from nbgraph.tracing.job import Job
@@ -242,7 +242,11 @@ class PlainCells:
     def _reads(run: PlainRun, use: VariableUse, written: dict[str, Version]) -> dict[Key, str]:
         use.read_by_origin(written, only_outside=False)
         own = run.strays.keys() | variables_of(run.kept).keys()
-        reads = {key: digest for key, digest in use.reads.items() if key.name not in own and key.kind is not Sharers}
+        reads = {
+            key: digest
+            for key, digest in use.reads.items()
+            if key.name not in own and key.kind not in (Sharers, Holdings)
+        }
         only_imports = all(each.saved.frozen and each.saved.modules for each in written.values())
         if only_imports and written and not run.kept:
             return reads

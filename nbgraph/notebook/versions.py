@@ -31,8 +31,23 @@ class Versions:
         if reads == cell.reads and (writes := frozenset(writes)) == was_written and cell.parents:
             return
         graph.update(cell, reads, frozenset(writes))
-        if graph.made_files:
-            self._doubt_last_writers(was_written - cell.writes)
+        if dropped := was_written - cell.writes:
+            self._doubt_last_writers(dropped)
+            self._uncover(cell, dropped)
+
+    def _uncover(self, cell: Cell, keys: Iterable[Key]) -> None:
+        """The cell no longer hides the versions above it, and these may share what a cell below changes."""
+        for key in keys:
+            above = self._graph.nearest_above(cell, key) if key.kind is Variable else None
+            if above and (version := above.versions.get(key)) and not version.saved.frozen:
+                self._doubt_mutators(cell, [version])
+
+    def _doubt_mutators(self, cell: Cell, versions: Iterable[Version]) -> None:
+        """A change in place below the cell that did not reach some name before, may now."""
+        for relative in with_dependents(changes.owners(versions)):
+            for reader in self._graph.readers.get(Sharers.key(relative.name), ()):
+                if reader.position > cell.position:
+                    self._statuses.doubt(reader)
 
     def depend_on(self, cell: Cell, reads: dict[Key, str]) -> None:
         """What a node without a result has read, so that it is looked at again when that changes."""
@@ -100,11 +115,7 @@ class Versions:
         if version.widgets:
             self._widget_edits.watch(cell, version)
         if version.links:
-            # A mutation below that did not reach this name before, does now.
-            for relative in with_dependents(changes.owners(version.links)):
-                for reader in self._graph.readers.get(Sharers.key(relative.name), ()):
-                    if reader.position > cell.position:
-                        self._statuses.doubt(reader)
+            self._doubt_mutators(cell, version.links)
 
     def reorder(self, order: list[Cell]) -> None:
         self._graph.reorder(order)
@@ -121,6 +132,7 @@ class Versions:
         cell.source, cell.result = cell.source._replace(references=NO_REFERENCES, merged=()), None
         self._graph.remove(cell)
         self._doubt_last_writers(writes)
+        self._uncover(cell, writes)
         self._polling.timed.discard(cell)
         self._statuses.set(cell, "removed")
 

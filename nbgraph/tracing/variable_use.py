@@ -7,7 +7,7 @@ from typing import Any
 from nbgraph.resources.environment import Environment
 from nbgraph.resources.key import Key
 from nbgraph.resources.scope import Scope
-from nbgraph.resources.variables import Origin, Sharers, Variable, in_order
+from nbgraph.resources.variables import Holdings, Origin, Sharers, Variable, in_order
 from nbgraph.syntax.code import Code
 from nbgraph.tracing import credentials
 from nbgraph.values import changes
@@ -113,6 +113,10 @@ class VariableUse:
     def _rewritten(self, named: list[Version], bound: Mapping[str, Any], blobs: ReadBlob) -> dict[str, Any]:
         for version in self._named(self.changed):
             self.reads[Sharers.key(version.name)] = self._scope.digest(Sharers.key(version.name))
+        for version in named:
+            # An owner that has no name here would be written too, if it came to have one again.
+            if any(link in self.changed and self.visible(link.name) is not link for link in version.links):
+                self.reads[Holdings.key(version.name)] = self._scope.digest(Holdings.key(version.name))
         reached = [each for each in named if each.name not in bound]
         self.reads.update({Variable.key(version.name): version.digest for version in reached})
         # One that is not live loads around the parts as they now are, as if it had been there all along.
