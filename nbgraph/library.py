@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -83,6 +83,12 @@ class Library:
     own_attributes: Callable[[Any], Mapping[str, Any]] | None = None
     generated_members: tuple[str, ...] = ()
     refill: Callable[[Any, Any], bool] | None = None
+    can_refill: Callable[[Any, Any, Iterable[Any]], bool] | None = None
+    """Whether `refill` gives the one object all of the other's contents, as seen through these others too."""
+    overlaps_among: Callable[[Sequence[Any]], Any] | None = None
+    """Which of these objects share memory, and how."""
+    parts_of: Callable[[Any, str, str, list[Any]], dict[Any, Any] | None] | None = None
+    """All that an attribute, an item, a method or `len` takes of one of its values, if that is less than the whole."""
     traits_of: Callable[[Any], dict[str, Any]] | None = None
 
     # Its state.
@@ -96,6 +102,8 @@ class Library:
     """Whether an object stands for the library's own state, as a logger does."""
     clear_setup: Callable[[], object] | None = None
     leaves_setup: Callable[[Any], bool] | None = None
+    is_midway: Callable[[], bool] | None = None
+    """Whether it holds something unfinished that its next call may add to, such as an open figure."""
     setup_is_per_thread = False
     setup_is_optional = False
     """Whether a worker gives the same values without the set-up that cells have made."""

@@ -29,6 +29,21 @@ class Why(Enum):
     STUCK_SETTINGS = "ran with settings of {0} that only a restart undoes"
     SHOWS_WIDGET = "shows a widget"
     HANDLES_WIDGET = "handles a widget"
+    WENT_ON = "went on after an interrupt"
+
+    # Why a slow step is not kept, besides those above. Each follows "it".
+    SEES_EVERYTHING = "can look up any variable"
+    LATE_NAME = "comes up with the name `{0}` as it runs"
+    CHANGES_IN_PLACE = "changes a {0} in a way that cannot be repeated"
+    GIVES_OPAQUE = "gives a {0} that cannot be stored"
+    GIVES_NOTHING = "gives no value, change, file or output"
+    GIVES_TOO_MUCH = "gives more than is worth storing for its time"
+    EDITS_FILE = "changes {0} in place"
+    MIDWAY = "adds to something that {0} has open"
+    REDIRECTED = "runs while output is redirected"
+    BESIDE_THREAD = "runs beside a thread"
+    TIMED = "may be timed by a function of the notebook"
+    NOT_STORED = "is not stored, since {0}"
 
     # Why a node is stale, or ran.
     NOT_RUN_YET = "has not run yet"
@@ -42,12 +57,14 @@ class Why(Enum):
     EXPIRED = "its --keep has run out"
     FORCED = "it was forced"
     ASKED_VOLATILE = "it is volatile, and was asked for"
+    DRAWN_AGAIN = "it draws random numbers with no seed, and was run twice in a row"
     REMADE = "a value of its had to be made again"
     VOLATILE = "it {0}"
     ONCE_A_KERNEL = "it {0}, so it runs once in each kernel"
     UNRESTORABLE = "`{0}` cannot be restored"
     DAMAGED = "its stored result is damaged"
     INTERRUPTED = "interrupted"
+    UNFINISHED = "its last run did not end"
     EDIT_REFUSED = "its cell has been edited, and {0}"
     PLAIN_NOT_RUN = "{0} above it has not run"
 
@@ -59,6 +76,7 @@ class Why(Enum):
     EDITED = f"its cell has been edited and not run. {RUN_IT}"
     QUEUED = "its cell is about to run"
     HARMFUL = f"it {{1}}. {RUN_IT}"
+    TOO_LONG = f"it needs about {{1}}, more than auto_limit. {RUN_IT}"
     OVERWRITES = f"it would overwrite {{1}}, which something else has changed. {RUN_IT}"
 
     # Why it is blocked, skipped or waiting.
@@ -68,6 +86,7 @@ class Why(Enum):
     BEHIND_FAILED = "{0} failed"
     BEHIND_WAITING = "{0} waits for approval"
     BEHIND_UNKNOWN = "{0} has an unknown outcome"
+    BEHIND_INTERRUPTED = "{0} was interrupted. Run that cell again, or `%graph accept {1}`"
     PLAIN_OUT_OF_DATE = "is out of date, since {0}. Run that cell again, or make it a node"
     ENDLESS = "its inputs keep changing while it runs"
     OVERWRITTEN = "`{0}` has since been changed in place, and cannot be put back. Run {1} again"
@@ -91,6 +110,7 @@ class Why(Enum):
     SHARER_LOST = "changed what `{0}` shares, which was not at hand"
     SHARER_ABSENT = "changed `{0}` on a worker that lacked some of the names that share it"
     STUCK_ON_WORKER = "made `{0}`, which could not leave its worker"
+    HALF_RESTORED = "could not restore a step"
     WRONG_PLACE = "changed what only the main thread can"
 
     # Why a result is not stored.
@@ -102,6 +122,9 @@ class Why(Enum):
     # Notes beside a result.
     HIDDEN_WRITER = "{0} takes `{1}` from {2}, by --deps, and not from {3}"
     KEPT_ON_MAIN = "it ran on the main thread, since a worker would lack the set-up of a library that it uses"
+    ON_PARTIAL = "not cached · it uses what `{0}` left unfinished. `%graph accept {0}` makes that its result"
+    ACCEPTED = "accepted as it was left"
+    ACCEPTED_WITHOUT = "accepted as it was left, and stored without {0}"
     LOOP_ENDED = "--until came true after {0} steps"
     OTHER_INPUTS = "the key {0} was performed with other inputs ({1})"
     OTHER_CODE = "the key {0} was performed with other code"

@@ -267,7 +267,7 @@ def test_code_that_looks_up_names_depends_on_all_above(notebook):
 def test_another_python_has_other_results(notebook):
     notebook.run("%%node a\nx = 1")
     notebook.restart(run_all=False)
-    notebook.ask("import nbgraph.engine.results as results\nresults.PYTHON = 'cpython 4.0.0'\n%reload_ext nbgraph")
+    notebook.ask("import nbgraph.store.shelf as shelf\nshelf.PYTHON = 'cpython 4.0.0'\n%reload_ext nbgraph")
 
     notebook.run("%%node a\nx = 1")
 

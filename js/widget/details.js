@@ -62,7 +62,8 @@ function pastRun([start, outcome, took, place]) {
 export function detailsPanel({ name, face, element }, details, iconPath, runnable, actions) {
   const fields = runnable ? (details?.wanted.map(field) ?? []) : [];
   const typed = () => Object.fromEntries(fields.filter((each) => each.value).map((e) => [e.name, e.value]));
-  const verdicts = VERDICTS[face.look] ?? (fields.length ? [["Supply", "done"]] : []);
+  const offers = details?.accepts ? [["Accept what it left", "accept"]] : fields.length ? [["Supply", "done"]] : [];
+  const verdicts = VERDICTS[face.look] ?? offers;
   const orders = [...verdicts, ["Run to here", "run"], ["Force", "force"]];
   const buttons = runnable
     ? orders.map(([label, act]) => button(label, () => actions.order(act, [name], typed())))
@@ -81,6 +82,7 @@ export function detailsPanel({ name, face, element }, details, iconPath, runnabl
     ...section("Outputs that it lacks", outputs),
     ...section("Why", reasons),
     ...section("Error", details?.error ? [html("div", "error", details.error)] : []),
+    ...section("Slow lines", details?.lines.map(entry) ?? []),
     ...section("Inputs", details?.inputs.map(entry) ?? []),
     ...section("Outputs", details?.outputs.map(entry) ?? []),
     ...section("Past runs", details?.past.map(pastRun) ?? []),

@@ -32,6 +32,8 @@ export interface Details {
   why: string[];
   error: string;
   wanted: string[];
+  accepts: boolean;
+  lines: string[][];
   inputs: string[][];
   outputs: string[][];
   past: [start: number, outcome: string, took: string, place: string][];

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
+from nbgraph.durations import duration
 from nbgraph.session import CellInfo, Output, Screen
 from nbgraph.views import lines, outputs
-from nbgraph.views.words import duration, printable
+from nbgraph.views.words import printable
 
 SUGGESTED = re.compile(r"`%graph (run|approve|reject|resolve) ")
 

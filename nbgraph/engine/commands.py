@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from nbgraph.engine import policy, verify
+from nbgraph.engine import partials, policy, verify
 from nbgraph.engine.commit import Commit
 from nbgraph.engine.driver import Driver
 from nbgraph.engine.effects import approvals, effect
@@ -14,6 +14,7 @@ from nbgraph.engine.tasks import task_name
 from nbgraph.errors import NBGraphError, NodeBlocked, UnknownNode, suggestion
 from nbgraph.graph.graph import position
 from nbgraph.notebook.cell import Cell, writer_of
+from nbgraph.notebook.info import CellInfo
 from nbgraph.resources.variables import Variable, variables_of
 from nbgraph.scheduler.messages import Task
 from nbgraph.scheduler.rehearsal import rehearse
@@ -23,7 +24,7 @@ from nbgraph.values.version import Lost, Version
 from nbgraph.workers.body import complete
 from nbgraph.workers.interrupts import interrupts, on_interrupt
 
-Verdict = Literal["approve", "reject", "done", "retry"]
+Verdict = Literal["approve", "reject", "done", "retry", "accept"]
 
 
 class Busy(NBGraphError):
@@ -73,7 +74,8 @@ async def update(engine: Engine, plan: Plan, commit: Commit | None = None) -> li
 def raise_for(engine: Engine, plan: Plan, blocked: bool) -> None:
     """Raise the error that keeps a target from being up to date. With `blocked`, being blocked is one."""
     others = [] if plan.named else sorted(engine.notebook.statuses.unsettled, key=position)
-    stuck = [cell for cell in plan.targets or plan.so_far.targets if not cell.is_settled]
+    targets = (cell for cell in plan.targets or plan.so_far.targets if cell not in plan.so_far.provisional)
+    stuck = [cell for cell in targets if not cell.is_settled]
     for cause in [cell.status.cause or cell for cell in (*stuck, *others)]:
         if cause.state in ("failed", "unknown") and cause.last_run.error:
             raise cause.last_run.error
@@ -139,11 +141,15 @@ def decide(engine: Engine, name: str, verdict: Verdict, supplied: Mapping[str, s
     refuse_inside_node(engine)
     refresh(engine)
     with interrupts, diverted():
-        if verdict in ("approve", "reject"):
+        if verdict == "accept":
+            partials.accept(engine, cell)
+            engine.screen.end(CellInfo(cell))
+        elif verdict in ("approve", "reject"):
             approvals.decide(engine, cell, verdict)
         else:
             effect.resolve(engine, cell, verdict, supplied or {})
-        engine.notebook.versions.reopen(cell)
+        if verdict != "accept":
+            engine.notebook.versions.reopen(cell)
         engine.erase_secrets()
     return Plan((cell,), follows=engine.settings.mode != "lazy", jobs=engine.settings.jobs)
 

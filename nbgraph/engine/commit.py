@@ -6,11 +6,10 @@ from nbgraph.engine.effects.effect import excuse_own_writes
 from nbgraph.engine.engine import Engine
 from nbgraph.engine.steps import Step, Stop
 from nbgraph.errors import Cycle, UnknownOutcome
-from nbgraph.notebook.cell import Cell
+from nbgraph.notebook.cell import Cell, Partial, State, Status
 from nbgraph.notebook.info import CellInfo
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
-from nbgraph.resources.variables import Variable
 from nbgraph.tracing.job import Outcome
 from nbgraph.tracing.trace import Result, Trace
 
@@ -35,8 +34,16 @@ class Commit:
         self._statuses.set(cell, "fresh")
         is_cached = cell.last_run.cached if is_remake else cached
         cell.record(
-            cached=is_cached, harm=trace.harm, error=None, started=None, seconds=trace.seconds, inner=trace.inner
+            lines=trace.lines,
+            left=None,
+            cached=is_cached,
+            harm=trace.harm,
+            error=None,
+            started=None,
+            seconds=trace.seconds,
+            inner=trace.inner,
         )
+        self._engine.results.holders.note(cell, trace.lines)
         cell.code.forget_tree()
         if not is_remake:
             self.announce(cell)
@@ -56,7 +63,7 @@ class Commit:
     def stop(self, cell: Cell, stop: Stop) -> None:
         if stop.state == "skipped":
             return self._skip(cell, stop.reason, stop.reads)
-        self._statuses.set(cell, stop.state, stop.reason)
+        self._statuses.set(cell, stop.state, stop.reason, stop.cause)
         return self.announce(cell)
 
     def _skip(self, cell: Cell, reason: Reason, reads: dict[Key, str] | None) -> None:
@@ -76,24 +83,32 @@ class Commit:
         cell.record(outputs=outcome.outputs, harm=outcome.harm or cell.last_run.harm)
         if step.is_whole:
             self._versions.depend_on(cell, outcome.reads)
-            cell.record(leftovers=outcome.leftovers)
+            cell.record(left=outcome.kept and (outcome.kept, step.key), lines=outcome.lines)
 
     def fail(self, step: Step) -> None:
         """There will be no other attempt."""
         cell, error = step.cell, step.error
-        leftovers = cell.last_run.leftovers if step.is_whole else None
-        cell.record(leftovers=None)
         if cell.options.on_error == "skip" and not isinstance(error, UnknownOutcome):
             self._skip(cell, Reason(Why.FAILED_AND_SKIPPED, summary_of(error)), None)
-            cell.record(error=error)
+            cell.record(error=error, left=None)
             self._engine.excused.add(cell)
             return
         self._notebook.live.outdate(cell.writes)
-        self._versions.commit(cell, None, cell.writes.union(map(Variable.key, leftovers or ())))
-        cell.record(error=error, started=None, leftovers=leftovers)
-        state = "unknown" if isinstance(error, UnknownOutcome) else "failed"
-        self._statuses.set(cell, state, Reason(Why.QUOTED, summary_of(error)))  # type: ignore[arg-type]
+        state: State = "unknown" if isinstance(error, UnknownOutcome) else "failed"
+        status = Status(state, Reason(Why.QUOTED, summary_of(error)))
+        if not self._keep_what_is_left(cell, status):
+            self._versions.commit(cell, None, cell.writes)
+            self._statuses.set(cell, *status)
+        cell.record(error=error, started=None)
         self.announce(cell)
+
+    def _keep_what_is_left(self, cell: Cell, status: Status) -> bool:
+        left = cell.last_run.left
+        cell.record(left=None)
+        if left:
+            self._versions.commit_partial(cell, left[0], Partial(cell.source.identity, left[1], status))
+            self._engine.results.holders.note(cell, left[0].trace.lines)
+        return bool(left)
 
     def block_on_cycle(self, cell: Cell) -> None:
         path = [cell]
@@ -105,7 +120,7 @@ class Commit:
     def abandon(self, cell: Cell) -> None:
         """The run is over, and the node's turn is not."""
         cell.record(started=None)
-        if (leftovers := cell.last_run.leftovers) and cell.state != "failed":
-            self._versions.connect(cell, cell.reads, cell.writes.union(map(Variable.key, leftovers)))
+        if self._keep_what_is_left(cell, Status("stale", Reason(Why.INTERRUPTED))):
+            cell.record(error=None)
         if cell.state == "running":
             self._statuses.set(cell, "stale")

@@ -22,6 +22,7 @@ from nbgraph.reasons import Reason, Why
 from nbgraph.resources.generators import RandomState, is_seeded
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import FromDep, Holdings, Sharers, Variable, in_order, keyed, variables_of
+from nbgraph.steps import ledger
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.line import split_each
 from nbgraph.syntax.names import is_tracked
@@ -319,6 +320,7 @@ class Composite:
             self._notes or _first_of([trace.notes for trace in traces if trace.notes]),
             inner=traces[-1].inner if traces and not self._options.until else b"",
             secret=first("secret") or "",
+            lines=ledger.merged(line for trace in traces for line in trace.lines),
         )
         return Result(trace, versions, self._outputs)
 

@@ -13,6 +13,7 @@ from nbgraph.errors import NBGraphError
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.generators import RandomState
 from nbgraph.scheduler import messages as m
+from nbgraph.steps.ledger import Held
 from nbgraph.tracing.job import Job, Outcome
 from nbgraph.tracing.output import Echo
 from nbgraph.tracing.trace import Output
@@ -105,7 +106,8 @@ class Dispatch:
             self._under_way[step.name] = step, number, started, conclude
             return None
         if isinstance(started.error, KeyboardInterrupt | asyncio.CancelledError):
-            step.cell.record(leftovers=started.leftovers if step.is_whole else None)
+            if job.keeps_partial:
+                step.cell.record(left=started.kept and (started.kept, step.key), lines=started.lines)
             self._stopped(step, started)
             raise started.error
         return conclude(started)
@@ -124,7 +126,9 @@ class Dispatch:
 
         def finished(collect: Collect) -> m.Event:
             conclude, outcome = self._under_way.pop(step.name)[-1], collect()
-            if step.place != "thread" and not (outcome.needs_main or outcome.prefers_main):
+            if step.place != "thread" and not (
+                outcome.needs_main or outcome.prefers_main or isinstance(outcome.error, Held)
+            ):
                 show(outcome.outputs, echo)
             return conclude(outcome)
 
@@ -157,6 +161,7 @@ class Dispatch:
     def _stopped(self, step: Step, outcome: Outcome) -> None:
         cell, statuses = step.cell, self._notebook.statuses
         self._log.ended(step, "cancelled")
+        self._engine.results.note_steps(cell, outcome.lines)
         cell.record(harm=outcome.harm or cell.last_run.harm)
         if cell.state != "unknown":
             statuses.set(cell, "stale", Reason(Why.INTERRUPTED))

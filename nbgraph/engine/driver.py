@@ -45,14 +45,18 @@ class Driver:
             self._abandon()
             raise
         finally:
+            self._end_turns()
             self._statuses.end_run()
-            for cell in self._turns.open:
-                self._commit.abandon(cell)
             engine.timeline = self._log.timeline or engine.timeline
             engine.erase_secrets()
             engine.journal.flush(if_due=True)
             engine.cache.flush(at_least=200)
         return self._tasks.asked
+
+    def _end_turns(self) -> None:
+        self._run.loans.end()
+        for cell in self._turns.open:
+            self._commit.abandon(cell)
 
     async def _update(self) -> None:
         plan, unsettled, wanted = self._plan, self._statuses.unsettled, self._want()
@@ -62,7 +66,7 @@ class Driver:
         below = list(reach(plan.targets, lambda cell: cell.children)) if has_others else []
         # The targets go first, so that a failure elsewhere cannot keep them from running.
         await self._drive(wanted, follows=plan.follows and not plan.named)
-        if follows_later and unsettled and not self._scheduler.stopped:
+        if follows_later and unsettled and not (self._scheduler.stopped or self._run.loans):
             below += reach(plan.targets, lambda cell: cell.children)
             waiting = (cell for cell in (*below, *self._statuses.doubted) if not cell.is_settled)
             followers = [cell for cell in waiting if cell not in self._turns.ended or cell.state == "stale"]
@@ -74,6 +78,8 @@ class Driver:
         for cell in plan.targets:
             if (plan.force or (plan.named and cell.is_volatile)) and cell not in plan.so_far.tried:
                 self._turns.force(cell, Why.FORCED if plan.force else Why.ASKED_VOLATILE)
+            elif plan.redraws:
+                self._turns.force(cell, Why.DRAWN_AGAIN)
             elif cell.skipped and (plan.named or cell.last_run.error):
                 notebook.versions.reopen(cell)
         wanted = self._tasks.with_ancestors(plan.targets)
@@ -158,5 +164,6 @@ class Driver:
             self._inbox.get()()
         for command in self._scheduler.handle(m.Cancelled()):
             self._dispatch.cancel(command.name)
+        self._end_turns()
         self._live.show_last_versions()
         self._live.give_up_on_lost()

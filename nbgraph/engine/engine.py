@@ -18,6 +18,7 @@ from nbgraph.store import erasure, home
 from nbgraph.store.cache import Cache
 from nbgraph.store.database import FAULTS
 from nbgraph.store.journal import Journal, JournalUnavailable
+from nbgraph.store.shelf import ResultKey, Shelf
 from nbgraph.syntax.options import Options
 from nbgraph.tracing.context import diverted
 from nbgraph.tracing.namespace import Namespace
@@ -55,9 +56,10 @@ class Engine:
         self.journal = Journal(home.journal_folder(), self.folder)
         self.workspace = Workspace(namespace, self.world, cache.blobs.get, lambda needed: shell)
         self.notebook = Notebook(self.workspace, cache.blobs.damaged_while_mapped, is_terminal)
-        self.results = Results(cache, self.notebook, self.folder)
+        shelf = Shelf(cache, self.folder, self.world)
+        self.results = Results(shelf, self.notebook)
         on_surprise = self.notebook.statuses.doubt_readers
-        self.workers = Workers(self.workspace, on_surprise, cache.blobs, self.folder, lambda: settings.dask)
+        self.workers = Workers(self.workspace, on_surprise, shelf, lambda: settings.dask)
         self.listeners: list[Listener] = []
         self.queued: set[str] = set()
         """The ids of cells that the user has already asked to run."""
@@ -103,7 +105,7 @@ class Engine:
         if former := self.notebook.editing.former_names(cell):
             self.journal.rename(former, cell.name, self.notebook_name)
 
-    def save(self, cell: Cell, key: str, result: Result, options: Options) -> None:
+    def save(self, cell: Cell, key: ResultKey, result: Result, options: Options) -> None:
         if unstored := self.results.save(cell, key, result, options):
             cell.record(unstored=unstored)
         self.erase_secrets()

@@ -43,8 +43,10 @@ class Log:
         inputs = summaries(step.job.inputs) if step.job else []
         outputs = summaries(variables_of(step.result.versions)) if step.result else []
         when = step.attempts, step.started, end
+        # One that restored steps says nothing of how long the node takes.
+        ending = "resumed" if step.result and step.result.trace.saved else outcome
         self._journal.log(
-            attempt := LoggedAttempt(step.cell.name, step.name, *when, step.place, outcome, error, inputs, outputs)
+            attempt := LoggedAttempt(step.cell.name, step.name, *when, step.place, ending, error, inputs, outputs)
         )
         if is_logging():
             details = step.name, step.attempts, outcome, step.place, end - step.started, error and f" ({error})"

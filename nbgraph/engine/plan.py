@@ -14,6 +14,8 @@ class SoFar:
     """Those of its last run."""
     tried: set[Cell] = field(default_factory=set)
     failed: set[Cell] = field(default_factory=set)
+    provisional: set[Cell] = field(default_factory=set)
+    """Those that have run on what a failed or interrupted node left."""
     unrepeatable: dict[str, Reason] = field(default_factory=dict)
     """The steps that have written outside, each with what keeps it from running again."""
 
@@ -33,6 +35,10 @@ class Plan:
     can_await: bool = False
     is_automatic: bool = False
     """Whether nobody asked at all, as after a widget has moved."""
+    is_for_cell: bool = False
+    """Whether a node's cell is being run, which tries no ancestor again that did not end."""
+    redraws: bool = False
+    """Whether the target is to draw its unseeded random numbers again."""
     is_inspection: bool = False
     """Whether to find out what is in the cache, and run nothing."""
     spares_effects: bool = False

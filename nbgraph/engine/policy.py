@@ -1,5 +1,6 @@
 """Whether a node may run unasked, how long it may take, and whether it is tried again."""
 
+from nbgraph.durations import duration
 from nbgraph.engine.engine import Engine
 from nbgraph.engine.plan import Plan
 from nbgraph.errors import NBGraphError, NodeTimeout, WorkerDied
@@ -43,6 +44,16 @@ def _hold(engine: Engine, plan: Plan, cell: Cell, is_asked: bool, is_remake: boo
         if (now := engine.world.digest(key)) and now not in made_files[key]:
             return Reason(Why.OVERWRITES, cell.name, key)
     return None
+
+
+def seconds_outside_steps(cell: Cell) -> float:
+    """What a rerun is known to need even if every slow step is restored."""
+    trace = cell.result.trace if cell.result else None
+    return trace.seconds - sum(line.seconds for line in trace.lines if not line.not_kept) if trace else 0
+
+
+def too_long(cell: Cell, seconds: float) -> Reason:
+    return Reason(Why.HELD, Reason(Why.TOO_LONG, cell.name, duration(seconds)))
 
 
 def is_retryable(error: BaseException, options: Options) -> bool:

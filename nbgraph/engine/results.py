@@ -1,13 +1,10 @@
 """Finding a node's result in the cache, and putting one there."""
 
-import importlib
-import os
-import pickle
-import sys
 import time
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal
 
+from nbgraph.engine.holders import Holders
 from nbgraph.fallbacks import fall_back
 from nbgraph.notebook.cell import Cell
 from nbgraph.notebook.freshness import OF_A_READ, changes_since
@@ -15,21 +12,15 @@ from nbgraph.notebook.notebook import Notebook
 from nbgraph.notebook.scope import CellScope
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key, Versioned
-from nbgraph.resources.secrets import secrets
 from nbgraph.resources.widgets import WidgetTraits
-from nbgraph.store import erasure
-from nbgraph.store.cache import Cache
-from nbgraph.syntax import strings
+from nbgraph.store.cache import ACCEPTED
+from nbgraph.store.shelf import ResultKey, Shelf
 from nbgraph.syntax.options import Options
-from nbgraph.tracing import credentials
-from nbgraph.tracing.trace import EPOCH, Output, Result, Trace, versions_of, writes_of
-from nbgraph.values.digests import digest_bytes, digest_of, salted
-from nbgraph.values.saved import INLINE
+from nbgraph.tracing.imports import import_again
+from nbgraph.tracing.trace import Result, SlowLine, Trace, versions_of, writes_of
 from nbgraph.values.version import Lost, Version
 from nbgraph.workers.interrupts import abortable
-from nbgraph.workers.packing import unstored_text
 
-PYTHON = f"{sys.implementation.name} {sys.version.split()[0]}"
 Loading = Literal["all", "last", "none"]
 """Which values a hit loads at once: all, those that the namespace will show, or none."""
 
@@ -49,16 +40,14 @@ class Miss:
 
 
 class Results:
-    def __init__(self, cache: Cache, notebook: Notebook, folder: str) -> None:
-        self.cache, self._folder = cache, folder
+    def __init__(self, shelf: Shelf, notebook: Notebook) -> None:
+        self.cache, self._shelf, self.holders = shelf.cache, shelf, Holders()
         self._graph, self._live, self._workspace = notebook.graph, notebook.live, notebook.workspace
-        self._prefix = f"{EPOCH} {PYTHON} {folder}"
-        self.own: dict[str, Cell] = {}
-        """The keys under which this kernel has stored or restored a result, and for which cell."""
+        self.own: dict[str, Cell | None] = {}
+        """The keys under which this kernel has stored or restored a step, or a result with its cell."""
         self._since = time.time()
 
-    def key(self, identity: str, inputs: Mapping[str, Version | None], scope: CellScope) -> str:
-        """From what is known before running. Traces under one key differ in what they came to read."""
+    def key(self, identity: str, inputs: Mapping[str, Version | None], scope: CellScope) -> ResultKey:
         is_kept = scope.cell.options.keep is not None
         digests = [
             (
@@ -69,22 +58,32 @@ class Results:
             for name, version in inputs.items()
             if version and (saved := version.saved).digest
         ]
-        return digest_of(self._prefix, self.cache.salt, identity, sorted(digests))
+        return ResultKey(self._shelf, identity, sorted(digests))
 
-    def find(self, key: str, scope: CellScope, options: Options, loading: Loading) -> Result | Miss:
+    def find(self, key: ResultKey, scope: CellScope, options: Options, loading: Loading) -> Result | Miss:
         miss = Miss()
         if options.always or options.no_store:
             return miss
-        for trace in self.cache.find(key):
+        for stored, trace in self._stored(key):
+            if trace.lines and self._is_anothers(trace, scope.cell):
+                key.set_apart(scope.cell.name)
+                return self.find(key, scope, options, loading)
             if refusal := self._refusal(trace, options, loading):
                 miss.refusal = miss.refusal or refusal
             elif self._match(trace, scope, miss) and (result := self._restore(trace, scope, loading, miss)):
-                self.cache.note_use(key)
-                self.own[key] = scope.cell
+                self.cache.note_use(stored)
+                self.own[stored] = scope.cell
                 return result
             elif miss.waits_for:
                 break
         return miss
+
+    def _stored(self, key: ResultKey) -> Iterator[tuple[str, Trace]]:
+        yield from ((key.here, trace) for trace in self.cache.find(key.here))
+        yield from ((key.anywhere, trace) for trace in self._shelf.from_elsewhere(key.anywhere))
+
+    def _is_anothers(self, trace: Trace, cell: Cell) -> bool:
+        return not self.holders.taken_from(cell).isdisjoint(key for line in trace.lines for key in line.keys)
 
     def _refusal(self, trace: Trace, options: Options, loading: Loading) -> Reason | None:
         if trace.volatile and options.keep is None:
@@ -96,7 +95,7 @@ class Results:
     def _match(self, trace: Trace, scope: CellScope, miss: Miss) -> bool:
         """Whether all that a stored trace read is the same now."""
         digests = {key: scope.digest(key) for key in trace.reads}
-        self._remove_salt(trace, digests)
+        self._shelf.remove_salt(trace, digests)
         changes = changes_since(trace, scope, digests)
         if not (waits_for := scope.unsettled(trace.reads)):
             miss.changes = miss.changes or changes
@@ -105,22 +104,15 @@ class Results:
             miss.waits_for = waits_for
         return False
 
-    def _remove_salt(self, trace: Trace, digests: dict[Key, str]) -> None:
-        """Give it the plain digest of each read that still matches."""
-        salt, reads = self.cache.salt, trace.reads
-        for key, now in digests.items():
-            if salted(now, salt) == reads[key]:
-                reads[key] = now
-
     def _restore(self, trace: Trace, scope: CellScope, loading: Loading, miss: Miss) -> Result | None:
         """Loads now what the namespace will need, so that a failure is a miss, before anything is shown."""
         versions = versions_of(trace, scope.variable)
         try:
-            shown = self.cache.blobs.get(trace.shown) if isinstance(trace.shown, str) else trace.shown
+            outputs = self._shelf.outputs_of(trace)
             if loading != "none":
                 self._repeat_imports(trace, scope, versions)
                 self._load_needed(versions, scope.cell, loading)
-            return Result(trace, versions, pickle.loads(shown) if shown else [])
+            return Result(trace, versions, outputs)
         except Lost as lost:
             miss.refusal = Reason(Why.UNRESTORABLE, lost.version.name)
         except Exception as error:
@@ -136,7 +128,7 @@ class Results:
             self._workspace.install(scope.state() | own)
             if any(map(scope.world.is_local, trace.imports)):
                 self._live.reload_modules(trace.imports)
-            _import_again(trace.imports)
+            import_again(trace.imports)
 
     def _load_needed(self, versions: dict[Key, Version], cell: Cell, loading: Loading) -> None:
         for key, version in versions.items():
@@ -149,33 +141,26 @@ class Results:
                     if lost.version.writer is None:
                         raise
 
-    def save(self, cell: Cell, key: str, result: Result, options: Options) -> Reason | None:
+    def note_steps(self, cell: Cell, lines: Iterable[SlowLine]) -> None:
+        self.own.update({key: None for line in lines for key in line.keys})
+
+    def forget_accepted(self, key: ResultKey) -> None:
+        for stored in (key.here, key.anywhere):
+            self.cache.discard(stored, ACCEPTED)
+
+    def save(self, cell: Cell, key: ResultKey, result: Result, options: Options) -> Reason | None:
         """Why it is not stored, if it should be. A version that is not has a copy of its own, or is recomputed."""
         if options.no_store:
             return None
-        trace, blobs = for_disk(result)
-        if reason := self._secret_in(cell, result, blobs) or self.cache.put(key, trace, blobs):
+        trace = result.trace
+        anywhere = key.anywhere if trace.fixed is not None and not (trace.volatile and options.keep is None) else ""
+        if reason := self._shelf.put(key.here, anywhere, result, cell.source.text, ACCEPTED * trace.is_accepted):
             return reason
-        self.own[key] = cell
+        self.own.update(dict.fromkeys(filter(None, (key.here, anywhere)), cell))
         for version in result.versions.values():
             if version.memory and version.saved.stream is not None:
                 version.memory, version.borrowed = None, False
         return None
-
-    def _secret_in(self, cell: Cell, result: Result, blobs: dict[str, Any]) -> Reason | None:
-        if result.trace.secret:
-            return Reason(Why.SECRET_FILE, result.trace.secret)
-        recognise_in_output(result.outputs)
-        if self.cache.remembers_secrets:
-            values = (each.value for each in result.versions.values())
-            for text in (*strings.quoted(cell.source.text), *(each for each in values if type(each) is str)):
-                if len(text) >= 8 and self.cache.is_secret(text):
-                    secrets.add(text, "a secret that an earlier run recognised")
-        if not secrets.known:
-            return None
-        assigned = map(os.fsencode, filter(None, unstored_text(result.versions).values()))
-        found = secrets.find([*erasure.text_of(result.trace), *assigned, *blobs.values()], self._folder)
-        return Reason(Why.SECRET, found.origin) if found else None
 
 
 def with_old_tokens(result: Result, cell: Cell) -> Result:
@@ -184,35 +169,3 @@ def with_old_tokens(result: Result, cell: Cell) -> Result:
         if version.saved.opaque and (old := cell.versions.get(key)) and old.saved.opaque:
             version.saved, version.digest = version.saved._replace(digest=old.digest), old.digest
     return result._replace(trace=result.trace._replace(writes=writes_of(result.versions)))
-
-
-def recognise_in_output(outputs: list[Output]) -> None:
-    for output in outputs:
-        text = output.get("text") or output.get("data", {}).get("text/plain", "")
-        credentials.in_text(text[:INLINE] if isinstance(text, str) else "")
-
-
-def for_disk(result: Result) -> tuple[Trace, dict[str, Any]]:
-    """The trace, and the blobs that it needs."""
-    trace = result.trace
-    blobs: dict[str, Any] = {}
-    for version in result.versions.values():
-        if memory := version.memory:
-            blobs.update({name: memory[name] for name in version.saved.blobs if name in memory})
-    if len(trace.shown) >= INLINE and isinstance(trace.shown, bytes):
-        blobs[name := digest_bytes(trace.shown)] = trace.shown
-        trace = trace._replace(shown=name)
-    return trace, blobs
-
-
-def _import_again(names: tuple[str, ...]) -> None:
-    """An import may do more than bind a name. Some of these are attributes, or were never reached."""
-    for name in names:
-        package, _, attribute = name.rpartition(".")
-        if name and name not in sys.modules and not (package and hasattr(sys.modules.get(package), attribute)):
-            try:
-                importlib.import_module(name)
-            except ImportError:
-                continue
-            except Exception as error:
-                raise ImportError(f"{name} no longer loads") from error

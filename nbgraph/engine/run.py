@@ -9,6 +9,7 @@ from nbgraph.engine.dispatch import Dispatch, show
 from nbgraph.engine.effects.effect import how_to_supply
 from nbgraph.engine.engine import Engine
 from nbgraph.engine.log import Log
+from nbgraph.engine.partials import Loans
 from nbgraph.engine.plan import Plan
 from nbgraph.engine.redo import Redo, is_repeatable
 from nbgraph.engine.results import Loading, Miss, with_old_tokens
@@ -19,16 +20,19 @@ from nbgraph.errors import NBGraphError, UnknownOutcome
 from nbgraph.notebook.cell import Cell, writer_of
 from nbgraph.notebook.conflicts import possible_writers
 from nbgraph.notebook.declaration import body_references
-from nbgraph.notebook.freshness import OF_A_WRITE, changes_in
+from nbgraph.notebook.freshness import OF_A_WRITE, changes_in, changes_since_partial
 from nbgraph.notebook.info import CellInfo
 from nbgraph.notebook.scope import CellScope, Inputs
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.variables import Variable
 from nbgraph.scheduler import messages as m
+from nbgraph.steps.ledger import Held
+from nbgraph.steps.restoring import HalfRestored
 from nbgraph.syntax.references import References
-from nbgraph.tracing.job import Job, Outcome
+from nbgraph.tracing.job import Job, Outcome, Stepping
 from nbgraph.tracing.output import Echo
 from nbgraph.tracing.trace import Result
+from nbgraph.values.digests import digest_of
 from nbgraph.values.version import Lost
 
 TROUBLES = (Stop, Lost, NBGraphError)
@@ -42,7 +46,7 @@ class Run:
         self._commit, self._dispatch, self._log = commit, dispatch, log
         self._failed = plan.so_far.failed
         self.tasks, self.turns = Tasks(engine, plan), Turns(engine.notebook.statuses)
-        self._redo = Redo(engine, plan, self.tasks)
+        self._redo, self.loans = Redo(engine, plan, self.tasks), Loans(engine, plan.so_far.provisional)
 
     def report(self) -> None:
         if self._engine.listeners:
@@ -68,6 +72,7 @@ class Run:
         if behind := [parent for parent in cell.parents if not parent.is_settled]:
             return self.tasks.need(name, number, behind)
         if not cell.is_node:
+            self.loans.lender(self._notebook.scope(cell), ())
             assessment.judge_plain(cell)
             return m.Succeeded(name, number) if cell.is_settled else m.Halted(name, number)
         if (turn := self.turns.open.get(cell)) and turn.steps:
@@ -77,20 +82,39 @@ class Run:
             self._commit.skip_with_others(cell, reason)
             return self._end(cell, m.Succeeded(name, number))
         scope = self._notebook.scope(cell)
+        if cell.partial and not self._tries_again(cell) and not changes_since_partial(scope):
+            return self._leave_unfinished(cell, number)
+        self.loans.check(scope, ())
         if cell.result and self._plan.names(cell):
             self._notebook.look_into(scope)
             self._notebook.live.outdate(cell.versions)
         if (changes := changes_in(scope)) or cell in self.turns.forced:
             return await self._start_stale(scope, number, changes)
         assessment.confirm(scope)
+        if cell.result:
+            self.loans.note_result(scope, cell.result)
         self.turns.ended.add(cell)
         return m.Succeeded(name, number)
+
+    def _tries_again(self, cell: Cell) -> bool:
+        is_asked = cell in self.tasks.asked and not self._plan.is_for_cell
+        return is_asked or self._plan.names(cell) or cell in self.turns.forced
+
+    def _leave_unfinished(self, cell: Cell, number: int) -> m.Event:
+        assert cell.partial
+        self.turns.ended.add(cell)
+        if cell in self.tasks.asked:
+            self.loans.lend(cell)
+            return m.Succeeded(cell.name, number)
+        self._notebook.statuses.set(cell, *cell.partial.status)
+        return m.Halted(cell.name, number)
 
     async def _start_stale(self, scope: CellScope, number: int, changes: list[Reason]) -> m.Event | None:
         cell = scope.cell
         inputs, references = scope.gather_node()
         if wait := self._wait_for(cell.name, number, scope, inputs, references):
             return wait
+        self.loans.check(scope, map(Variable.key, inputs))
         if cell.options.typed:
             ports.check(scope, self._engine.workspace)
         if self.turns.is_endless(cell, len(self.tasks.cells)):
@@ -139,7 +163,7 @@ class Run:
     # Look up.
 
     def _look_up(self, step: Step, scope: CellScope, loading: Loading) -> Result | Miss:
-        if step.cell in self.turns.forced or step.options.effect:
+        if step.cell in self.turns.forced or step.options.effect or not step.key:
             return Miss()
         step.started = time.time()
         if isinstance(found := self._engine.results.find(step.key, scope, step.options, loading), Result):
@@ -183,16 +207,53 @@ class Run:
         is_asked, is_remake = cell in self.tasks.asked, cell in self.turns.remaking
         if step.is_body and (reason := policy.hold_reason(self._engine, plan, cell, is_asked, is_remake)):
             raise Stop("stale", reason)
+        stepping = self._stepping(step) if step.is_body else None
         if reason := plan.so_far.unrepeatable.get(step.name):
             raise Stop("blocked", reason)
         job = Job(step.name, step.code, step.options, inputs, uses, scope, scope.state())
         job.operation_key = step.effect.operation_key if step.effect else None
         job.is_own, job.can_await, job.jobs = plan.names(cell), plan.can_await, plan.jobs
-        job.timeout = self.tasks.timeout_of(step.name)
+        job.timeout, job.stepping = self.tasks.timeout_of(step.name), stepping
+        job.keeps_partial = step.is_whole and self._commit.is_visible and not is_remake
         if not self._dispatch.place(step, job, scheduler.jobs > 1 and scheduler.has_company):
             return m.Needs(step.name, number, alone=True)
         conclude = partial(self._conclude, step, number)
         return await self._dispatch.attempt(step, number, job, self._echo_of(step), self.report, conclude)
+
+    def _stepping(self, step: Step) -> Stepping | None:
+        """None if every statement is to run. Raises `Stop` if the node is known to need too long."""
+        cell, options, time_left = step.cell, step.options, self._time_left(step.cell)
+        has_steps = self._commit.is_visible and not (options.effect or options.always or options.no_store)
+        if (
+            time_left is not None
+            and not cell.last_run.started
+            and (seconds := policy.seconds_outside_steps(cell)) > time_left
+        ):
+            raise Stop("stale", policy.too_long(cell, seconds))
+        if not has_steps:
+            return None
+        forced = self.turns.forced.get(cell, HAS_RUN).why
+        items = sorted((key.text, each.digest) for key, each in step.overlay.items()) if options.each else ()
+        return Stepping(
+            cell.name,
+            digest_of(step.salt, items) if step.salt or items else "",
+            restores=forced is not Why.FORCED,
+            redraws=forced is Why.DRAWN_AGAIN or step.attempts > 0,
+            taken=self._engine.results.holders.taken_from(cell),
+            time_left=time_left,
+        )
+
+    def _time_left(self, cell: Cell) -> float | None:
+        """Of `auto_limit`, for a node that nobody has asked for."""
+        plan, limit = self._plan, self._engine.settings.auto_limit
+        if (
+            limit is None
+            or cell in self.tasks.asked
+            or cell in self.turns.remaking
+            or not (plan.named or plan.is_automatic)
+        ):
+            return None
+        return limit - (time.time() - cell.last_run.started if cell.last_run.started else 0)
 
     def _echo_of(self, step: Step) -> Echo | None:
         """None unless its output can be shown as it comes, and still be in order."""
@@ -209,6 +270,12 @@ class Run:
 
     def _conclude_attempt(self, step: Step, number: int, outcome: Outcome) -> m.Event:
         redo, error = self._redo, outcome.error
+        self._engine.results.note_steps(step.cell, outcome.lines)
+        if isinstance(error, Held):
+            step.cell.record(started=None, attempts=0)
+            raise Stop("stale", policy.too_long(step.cell, error.args[0]))
+        if isinstance(error, HalfRestored):
+            outcome.needs_main = Reason(Why.HALF_RESTORED)
         if isinstance(error, Lost):
             redo.forbid(step, outcome, Reason(Why.SHARER_LOST, error.version.name))
             raise error
@@ -249,7 +316,11 @@ class Run:
 
     def _save(self, step: Step) -> None:
         """An effect's results are stored by its operations, so that the journal always has the last word."""
-        if step.result and step.is_body and self._commit.is_visible and not step.options.effect:
+        if not (step.result and step.key and self._commit.is_visible and not step.options.effect):
+            return
+        if step.cell in self.turns.forced:
+            self._engine.results.forget_accepted(step.key)
+        if not (self.loans and self.loans.lender(self._notebook.scope(step.cell), step.result.trace.reads)):
             self._engine.save(step.cell, step.key, step.result, step.options)
 
     def _succeed(self, step: Step, number: int) -> m.Event:
@@ -264,6 +335,8 @@ class Run:
     def _complete(self, turn: Turn, number: int, result: Result) -> m.Event:
         cell = turn.whole.cell
         is_remake = cell in self.turns.remaking
+        if self.loans:
+            self.loans.note_result(self._notebook.scope(cell), result)
         self._commit.succeed(cell, result, turn.whole.cached, is_remake)
         self.turns.count_result(cell, is_remake)
         return self._end(cell, (m.Succeeded if cell.is_settled else m.Needs)(cell.name, number))

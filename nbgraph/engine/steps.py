@@ -9,6 +9,7 @@ from nbgraph.notebook.cell import Cell, State
 from nbgraph.notebook.scope import Overlay
 from nbgraph.reasons import Reason
 from nbgraph.resources.key import Key
+from nbgraph.store.shelf import ResultKey
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.options import Options
 from nbgraph.tracing.job import Job, Outcome
@@ -44,7 +45,7 @@ class Step:
     effect: Guard | None = None
 
     job: Job | None = None
-    key: str = ""
+    key: ResultKey | None = None
     attempts: int = 0
     redos: int = 0
     """Attempts that did not count, having run too early or in the wrong place."""
@@ -89,8 +90,10 @@ class Expression(Step):
 class Stop(Exception):
     """A node ends in this state, with no result of its own."""
 
-    def __init__(self, state: State, reason: Reason, reads: dict[Key, str] | None = None) -> None:
-        self.state, self.reason, self.reads = state, reason, reads or {}
+    def __init__(
+        self, state: State, reason: Reason, reads: dict[Key, str] | None = None, cause: Cell | None = None
+    ) -> None:
+        self.state, self.reason, self.reads, self.cause = state, reason, reads or {}, cause
 
 
 Program = Generator[list[Step], None, Result]

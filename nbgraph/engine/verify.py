@@ -7,7 +7,7 @@ from nbgraph.engine.engine import Engine
 from nbgraph.engine.steps import Step
 from nbgraph.notebook.cell import Cell
 from nbgraph.notebook.notebook import Notebook
-from nbgraph.resources.generators import RandomState
+from nbgraph.resources.generators import has_drawn_unseeded
 from nbgraph.resources.variables import Variable, variables_of
 from nbgraph.tracing.trace import Output, Result
 from nbgraph.tracing.workspace import Workspace
@@ -36,7 +36,7 @@ class Comparison(Commit):
 
     def fail(self, step: Step) -> None:
         self.differences[step.cell.name] = f"fails with {summary_of(step.error)}"
-        step.cell.record(leftovers=None)
+        step.cell.record(left=None)
         self._keep(step.cell)
 
     def _keep(self, cell: Cell) -> None:
@@ -51,7 +51,9 @@ def why_not(cell: Cell) -> str:
     if cell.state != "fresh":
         return cell.state
     assert cell.result
-    if any(key.kind is RandomState and not digest for key, digest in cell.result.trace.reads.items()):
+    if cell.result.trace.is_accepted:
+        return "accepted as it was left"
+    if has_drawn_unseeded(cell.result.trace.reads):
         return "draws unseeded random numbers"
     return str(cell.last_run.harm) if cell.last_run.harm and not options.safe_to_repeat else ""
 

@@ -46,7 +46,7 @@ class Magics:
             plan = session.plan(words, jobs, can_await=can_await, **flags)
             if is_dry:
                 return print(lines.would_run(session.dry_run(plan)))
-        elif command in ("approve", "reject", "resolve"):
+        elif command in ("accept", "approve", "reject", "resolve"):
             verdict: Any = words[-1] if command == "resolve" else command
             plan = session.plan_after(words[0], verdict, flags.get("outputs"), can_await)
         else:

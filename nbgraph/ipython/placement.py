@@ -79,6 +79,8 @@ class CellScreen(Screen):
             return self._end_own(cell)
         was_live = self._live.pop(cell, None) is not None
         if cell.state == "stale":
+            if was_live and cell.hold and self._has_place(cell):  # It was held half way.
+                self._replace(cell, [*outputs.native(cell.former_outputs), outputs.quiet(lines.node_line(cell, False))])
             return None
         if self._has_place(cell):
             return self._replace(

@@ -147,8 +147,12 @@ def _equal(first: Any, second: Any) -> bool:
 
 def _leaves_a_figure_open(seen: Observation) -> bool:
     """Without the inline backend, the next cell's `plt` calls draw on it."""
+    return PlotStyle.key() in seen.state and _has_open_figure()
+
+
+def _has_open_figure() -> bool:
     helpers = sys.modules.get("matplotlib._pylab_helpers")
-    return PlotStyle.key() in seen.state and bool(helpers and helpers.Gcf.figs)
+    return bool(helpers and helpers.Gcf.figs)
 
 
 def _flush_figures(shell: Any) -> None:
@@ -158,4 +162,4 @@ def _flush_figures(shell: Any) -> None:
         inline.flush_figures()
 
 
-library.leaves_setup, library.flush_output = _leaves_a_figure_open, _flush_figures
+library.leaves_setup, library.is_midway, library.flush_output = _leaves_a_figure_open, _has_open_figure, _flush_figures

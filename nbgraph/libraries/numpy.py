@@ -13,8 +13,10 @@ from pickle import PickleBuffer
 from typing import Any, Protocol
 
 from nbgraph.library import Library, Words
-from nbgraph.resources.generators import Generator
+from nbgraph.resources.generators import Entropy, Generator
 from nbgraph.resources.key import Versioned
+from nbgraph.tracing.context import asked_by_user
+from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
 from nbgraph.values import rebuild
 from nbgraph.values.constructors import constructor
@@ -409,4 +411,35 @@ def _refill(old: Any, new: Any) -> bool:
     return bool(fits)
 
 
-library.generator, library.address_of, library.nan, library.refill = NumpyGenerator, _address_of, _nan, _refill
+def _can_refill(old: Any, new: Any, _: object) -> bool:
+    is_plain = type(old) is type(new) is sys.modules["numpy"].ndarray
+    return is_plain and (old.shape, old.dtype) == (new.shape, new.dtype) and old.flags.writeable
+
+
+def _overlaps_among(objects: Sequence[Any]) -> list[Any]:
+    ndarray = sys.modules["numpy"].ndarray
+    found = {ordinal: each for ordinal, each in enumerate(objects) if type(each) is ndarray and each.nbytes}
+    if len(found) < 2 or all(each.base is None for each in found.values()):
+        return []
+    overlaps, first, start, end = [], 0, 0, 0
+    for (low, high), ordinal in sorted((bounds(each), ordinal) for ordinal, each in found.items()):
+        if low < end:
+            overlaps.append((ordinal, first, low - start, found[ordinal].strides, found[first].strides))
+        else:
+            first, start = ordinal, low
+        end = max(end, high)
+    return sorted(overlaps)
+
+
+@library.on_import("numpy.random")
+def watch_seeds(random: Any, patches: Patches) -> None:
+    patches.spy(random, "default_rng", _makes_generator)
+
+
+def _makes_generator(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if all(seed is None for seed in (*args, *kwargs.values())) and asked_by_user():
+        seen.read_state(Entropy.key())
+
+
+library.generator, library.address_of, library.nan = NumpyGenerator, _address_of, _nan
+library.refill, library.can_refill, library.overlaps_among = _refill, _can_refill, _overlaps_among

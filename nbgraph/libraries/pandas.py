@@ -4,6 +4,7 @@ import importlib
 import re
 import sys
 import warnings
+from collections.abc import Iterable
 from pickle import PickleBuffer
 from typing import Any
 
@@ -214,10 +215,8 @@ def _canonical_text(chunks: Any) -> list[Any]:
 
 @library.reduces("DataFrame", "Series")
 def reduce_frame(table: Any, walk: Walk) -> Any:
-    import pandas as pd
-
     manager, cls = table._mgr, type(table)
-    copies_on_write = int(pd.__version__.partition(".")[0]) > 2 or pd.options.mode.copy_on_write is True
+    copies_on_write = _copies_on_write()
     wrap = _apart if copies_on_write else lambda values: values
     own = {k: v for k, v in vars(table).items() if k not in BOOKKEEPING and (k[0] == "_" or not hasattr(cls, k))}
     state = own, table.flags.allows_duplicate_labels
@@ -232,6 +231,52 @@ def reduce_frame(table: Any, walk: Walk) -> Any:
             blocks.append((wrap(values), places))
     blocks.sort(key=lambda block: block[1][:1])
     return frame, (cls, blocks, list(manager.axes)), state, None, None, set_state
+
+
+def _copies_on_write() -> bool:
+    pandas = sys.modules["pandas"]
+    return int(pandas.__version__.partition(".")[0]) > 2 or pandas.options.mode.copy_on_write is True
+
+
+def _parts_of(table: Any, kind: str, name: str, keys: list[Any]) -> dict[Any, Any] | None:
+    """Columns, each with the index."""
+    if type(table) is not sys.modules["pandas"].DataFrame:
+        return None
+    if kind == "len":
+        return {None: len(table)}
+    columns = table.columns
+    if kind == "attribute" and not hasattr(type(table), name) and name not in vars(table):
+        keys = [name]
+    elif kind != "item":
+        return None
+    is_several = type(keys[0]) is list
+    wanted = keys[0] if is_several else keys
+    are_names = wanted and all(type(each) in (str, int) for each in wanted)
+    is_by_name = type(columns).__name__ in ("Index", "RangeIndex") and columns.is_unique
+    if not (are_names and is_by_name and all(each in columns for each in wanted)):
+        return None
+    if not is_several:
+        return {wanted[0]: table[wanted[0]]}
+    return {each: table[each] for each in wanted} | {None: (str(columns.dtype), columns.name)}
+
+
+def _can_refill(old: Any, new: Any, neighbours: Iterable[Any]) -> bool:
+    """It gets new blocks. An array over the old ones, as `to_numpy` gives, might have changed with them."""
+    pandas, ndarray = sys.modules["pandas"], sys.modules["numpy"].ndarray
+    if not (type(old) is type(new) and type(old) in (pandas.DataFrame, pandas.Series) and _copies_on_write()):
+        return False
+    blocks = [getattr(block.values, "_ndarray", block.values) for block in old._mgr.blocks]
+    views = (each for each in neighbours if type(each) is ndarray)
+    return not any(arrays.overlap(view, block) for view in views for block in blocks if type(block) is ndarray)
+
+
+def _refill(old: Any, new: Any) -> bool:
+    if fits := _can_refill(old, new, ()):
+        old._update_inplace(new)
+    return fits
+
+
+library.parts_of, library.refill, library.can_refill = _parts_of, _refill, _can_refill
 
 
 def _splits(values: Any, digesting: bool, copies_on_write: bool) -> bool:

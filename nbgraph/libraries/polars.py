@@ -50,6 +50,19 @@ def _column(column: Any) -> Any:
     return (column.name, Detached(column.to_numpy())) if is_plain and not column.null_count() else column
 
 
+def _parts_of(table: Any, kind: str, name: str, keys: list[Any]) -> dict[Any, Any] | None:
+    if type(table) is not sys.modules["polars"].DataFrame:
+        return None
+    if kind == "len" or (kind, name) == ("attribute", "height"):
+        return {None: table.height}
+    wanted = [each for key in keys for each in (key if type(key) is list else [key])]
+    takes_columns = kind == "item" or (kind == "method" and name in ("select", "get_column"))
+    # A name may also be a pattern.
+    are_names = wanted and all(type(each) is str and each[:1] not in "^*" and each in table for each in wanted)
+    return {each: table.select(each) for each in wanted} if takes_columns and are_names else None
+
+
+library.parts_of = _parts_of
 library.reduces("Expr")(reduce_expression)
 library.reduces("LazyFrame")(reduce_lazy)
 

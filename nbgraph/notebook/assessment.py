@@ -2,7 +2,7 @@
 
 from nbgraph.errors import AmbiguousName, suggestion
 from nbgraph.notebook.cell import STUCK, Cell
-from nbgraph.notebook.freshness import changes_in
+from nbgraph.notebook.freshness import changes_in, changes_since_partial
 from nbgraph.notebook.order import CellGraph
 from nbgraph.notebook.scope import CellScope, ScopeOf
 from nbgraph.notebook.statuses import Statuses
@@ -89,8 +89,10 @@ class Assessment:
             self.judge_plain(cell)
         elif status.state == "blocked" and status.cause is None:
             return
+        elif cell.partial and not changes_since_partial(scope):
+            statuses.set(cell, *cell.partial.status)
         elif changes := changes_in(scope):
-            if status.cause or not status.was_stopped:
+            if status.cause or not status.was_stopped or (cell.partial and not status.hold):
                 statuses.set(cell, "stale", changes[0])
         elif not self.skip_reason(cell):
             self.confirm(scope)

@@ -5,10 +5,11 @@ from typing import Any, Literal, NamedTuple
 from nbgraph.graph.vertex import Vertex
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
+from nbgraph.store.shelf import ResultKey
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.options import NO_OPTIONS, Options
 from nbgraph.syntax.references import NO_REFERENCES, References
-from nbgraph.tracing.trace import Output, Result
+from nbgraph.tracing.trace import Output, Result, SlowLine
 from nbgraph.values.version import Version
 
 State = Literal["stale", "running", "fresh", "skipped", "failed", "blocked", "waiting", "unknown", "removed"]
@@ -53,6 +54,15 @@ class Source(NamedTuple):
     """Its name when its cell was last run."""
 
 
+class Partial(NamedTuple):
+    """About a result that is only what a failed or interrupted attempt left."""
+
+    identity: str
+    key: ResultKey | None
+    """Where a whole one would have been stored."""
+    status: Status
+
+
 class LastRun:
     """What is known of its latest turn, besides the result. `Cell.record` sets it."""
 
@@ -63,8 +73,9 @@ class LastRun:
     error: BaseException | None = None
     outputs: list[Output] | None = None
     """Those of a failed node, or of a plain cell that was run from a file."""
-    leftovers: dict[str, Any] | None = None
-    """What a failed attempt had assigned."""
+    left: tuple[Result, ResultKey | None] | None = None
+    """What an attempt had made when it failed, and its key, until it is known that no other attempt follows."""
+    lines: tuple[SlowLine, ...] = ()
     attempts: int = 0
     seconds: float | None = None
     started: float | None = None
@@ -87,6 +98,7 @@ class Cell(Vertex):
     result: Result | None = None
     made_by = ""
     """The identity that gave `result`."""
+    partial: Partial | None = None
 
     def __init__(self, name: str, is_node: bool, options: Options = NO_OPTIONS) -> None:
         super().__init__(name, is_node, options)

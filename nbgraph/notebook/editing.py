@@ -116,7 +116,7 @@ class Editing:
         code, options = cell.code, cell.options
         changed = filter(self._can_change, code.shape.changes)
         names = options.out or filter(is_tracked, (*code.binds, *changed, *dict(options.merge)))
-        writes = {*map(Variable.key, (*names, *(cell.last_run.leftovers or ()))), *cell.versions}
+        writes = {*map(Variable.key, names), *cell.versions}
         self._versions.connect(cell, [key for key in cell.reads if key.kind is File], writes)
 
     def _can_change(self, name: str) -> bool:

@@ -36,9 +36,19 @@ def changes_since(trace: Trace, scope: CellScope, digests: Mapping[Key, str] | N
     return changes
 
 
+def changes_since_partial(scope: CellScope) -> list[Reason]:
+    """What would make another attempt differ from the one that did not end."""
+    cell = scope.cell
+    if not (cell.partial and cell.result and cell.partial.identity == cell.source.identity):
+        return [Reason(Why.CODE_CHANGED)]
+    return [change for change in changes_since(cell.result.trace, scope) if change.why in OF_A_READ]
+
+
 def changes_in(scope: CellScope) -> list[Reason]:
     """The same for a cell's current result, which may also be from other code."""
     cell = scope.cell
+    if cell.partial:
+        return changes_since_partial(scope) or [Reason(Why.UNFINISHED)]
     if cell.result is None or not cell.has_run_this_code or cell.source.problem:
         return [Reason(Why.CODE_CHANGED if cell.made_by else Why.NEW_CODE_OR_INPUTS)]
     return changes_since(cell.result.trace, scope)

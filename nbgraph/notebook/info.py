@@ -2,7 +2,7 @@
 
 from nbgraph.notebook.cell import Cell, State
 from nbgraph.reasons import Reason
-from nbgraph.tracing.trace import Output, Trace
+from nbgraph.tracing.trace import Output, SlowLine, Trace
 
 NO_TRACE = Trace({}, {})
 
@@ -102,12 +102,21 @@ class CellInfo:
         return self._trace.seconds
 
     @property
+    def lines(self) -> tuple[SlowLine, ...]:
+        return self._cell.last_run.lines
+
+    @property
     def notes(self) -> str:
         return " · ".join(map(str, self._trace.notes))
 
     @property
     def outputs(self) -> list[Output]:
         return self._cell.result.outputs if self._cell.result and self.state == "fresh" else []
+
+    @property
+    def former_outputs(self) -> list[Output]:
+        """Those of the result that it has, however out of date."""
+        return self._cell.result.outputs if self._cell.result else []
 
     @property
     def unkept_outputs(self) -> list[Output]:

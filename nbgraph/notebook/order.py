@@ -6,10 +6,8 @@ from collections.abc import Callable, Sequence
 from nbgraph.graph.graph import Graph, position
 from nbgraph.notebook.cell import Cell
 from nbgraph.resources.key import Key
-from nbgraph.values.saved import Saved
+from nbgraph.tracing.trace import Result
 from nbgraph.values.version import Version
-
-LEFTOVER = Saved("leftover")
 
 
 class CellGraph(Graph[Cell]):
@@ -21,6 +19,8 @@ class CellGraph(Graph[Cell]):
         """Of that, what every node depends on."""
         self.made_files: dict[Key, set[str]] = {}
         """For each file that cells have written, all the digests that they gave it."""
+        self.has_partials = False
+        """Whether any cell has had a partial result."""
         self._unrun: list[Cell] = []
         self._awaited: set[Cell] = set()
 
@@ -29,12 +29,15 @@ class CellGraph(Graph[Cell]):
         return not writers or writers[-1].position <= cell.position
 
     def last_version(self, key: Key) -> Version | None:
+        """What a node has just left unfinished comes before the older results below it that are out of date."""
+        found: Result | None = None
         for writer in reversed(self.writers.get(key, ())):
-            if (leftovers := writer.last_run.leftovers) and key.kind.is_variable and key.name in leftovers:
-                return Version(key.name, LEFTOVER, (), leftovers[key.name])
-            if writer.result and (version := writer.result.versions.get(key)):
-                return version
-        return None
+            if (result := writer.result) and key in result.versions:
+                if found is None or (writer.partial and result.trace.made > found.trace.made):
+                    found = result
+                if writer.is_settled or not (self.has_partials and writer.is_node):
+                    break
+        return found.versions[key] if found else None
 
     def expect_run(self, cell: Cell) -> None:
         """The cell has code whose writes are not known yet."""

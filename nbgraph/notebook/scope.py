@@ -37,6 +37,8 @@ class CellScope(Scope):
         if self.overlay and key in self.overlay:
             return self.overlay[key]
         source = self.graph.source(self.cell, key)
+        while source and source.partial and key not in source.versions:
+            source = self.graph.nearest_above(source, key)  # It did not get as far as writing this.
         if source is None or source.result is None:
             return None
         return source.result.versions.get(Variable.key(key.name) if key.kind is FromDep else key)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from nbgraph.notebook.cell import Cell
+from nbgraph.notebook.cell import Cell, Partial
 from nbgraph.notebook.live import LiveValues
 from nbgraph.notebook.order import CellGraph
 from nbgraph.notebook.polling import Polling
@@ -73,6 +73,18 @@ class Versions:
             cell.skipped = skips
             self._graph.rewire_readers(cell, cell.writes)
 
+    def commit_partial(self, cell: Cell, left: Result, partial: Partial) -> None:
+        """As in a plain kernel, the names that the attempt did not reach keep the values that they had."""
+        earlier = {
+            key: version
+            for key, version in cell.versions.items()
+            if key.kind is Variable and key not in left.trace.reads and (version.is_live or not version.links)
+        }
+        self._graph.has_partials = True
+        self.commit(cell, left._replace(versions=earlier | left.versions), cell.writes, is_final=False)
+        cell.partial = partial
+        self._statuses.set(cell, *partial.status)
+
     def reopen(self, cell: Cell) -> None:
         """Have the node looked at afresh, though nothing that it read has changed."""
         cell.made_by = ""
@@ -82,10 +94,7 @@ class Versions:
         """Make this the cell's result. `writes` are further keys that it is to be taken to write."""
         versions = result.versions if result else {}
         self._live.outdate((*cell.versions, *versions))
-        if leftovers := cell.last_run.leftovers:
-            self._live.outdate(map(Variable.key, leftovers))
-            cell.record(leftovers=None)
-        cell.result = result
+        cell.result, cell.partial = result, None
         for key, version in versions.items():
             version.writer = cell
             if key.kind is not Variable:

@@ -4,6 +4,7 @@ import glob
 import os
 import stat
 import time
+from collections.abc import Callable
 from os import listdir as real_listdir
 from os import stat as real_stat
 from typing import Any, Protocol
@@ -61,9 +62,7 @@ def _is_autosave(path: str) -> bool:
 
 
 class OnDisk(Checked):
-    """Its name is an absolute path."""
-
-    is_on_disk = is_by_chance = True
+    is_on_disk = is_at_path = is_by_chance = True
 
     @classmethod
     def describe(cls, name: str) -> str:
@@ -159,8 +158,11 @@ class Glob(OnDisk):
     prefix, description = "glob", "the list of files that match {}"
 
     def digest(self, name: str) -> str:
+        return self.digest_as_if(name, str)
+
+    def digest_as_if(self, name: str, at: Callable[[str], str]) -> str:
         try:
-            return digest_of(*expand(name))
+            return digest_of(*map(at, expand(name)))
         except ValueError:
             return token()
 

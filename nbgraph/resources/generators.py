@@ -3,12 +3,12 @@
 import importlib
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from nbgraph.library import libraries
-from nbgraph.resources.key import Key, Versioned
+from nbgraph.resources.key import Key, Kind, Versioned
 from nbgraph.values.digests import ABSENT
 
 
@@ -100,6 +100,17 @@ class RandomState(Versioned):
 
     def digest_of_value(self, value: Any, usual: str) -> str:
         return ABSENT if value is None else usual
+
+
+class Entropy(Kind):
+    """Read by code that makes a generator of its own with no seed. Like an unseeded global one, it never changes."""
+
+    prefix, description = "entropy", "a generator with no seed"
+    is_by_chance = True
+
+
+def has_drawn_unseeded(reads: Mapping[Key, str]) -> bool:
+    return any(key.kind in (RandomState, Entropy) and not digest for key, digest in reads.items())
 
 
 def is_seeded(state: dict[Key, Any]) -> bool:

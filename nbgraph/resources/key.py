@@ -1,6 +1,6 @@
 """A resource's key, and what every kind of resource says of itself."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -100,6 +100,8 @@ class Kind:
     """Whether it is there before any cell runs, and so is the same for a notebook that this one runs."""
     is_on_disk: ClassVar[bool] = False
     """Whether a node may change it by writing a file."""
+    is_at_path: ClassVar[bool] = False
+    """Whether its name is an absolute path."""
     is_drawn: ClassVar[bool] = False
     """Whether the picture has a box for it."""
     is_timed: ClassVar[bool] = False
@@ -142,6 +144,10 @@ class Kind:
     def digest(self, name: str) -> str:
         """Where no cell has written it."""
         return ABSENT
+
+    def digest_as_if(self, name: str, at: Callable[[str], str]) -> str | None:
+        """For a kind whose digest holds paths: what it would be if each were `at` another place."""
+        return None
 
     def digest_in(self, key: Key, scope: Sight) -> str:
         """The same, for a kind that depends on what the cell sees."""

@@ -25,7 +25,7 @@ class Source(Checked):
     """A module's file, digested without its comments and layout."""
 
     prefix = "source"
-    is_drawn = may_not_matter = True
+    is_drawn = is_at_path = may_not_matter = True
 
     def __init__(self, world: Any) -> None:
         super().__init__(world)

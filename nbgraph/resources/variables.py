@@ -55,6 +55,12 @@ class VariableNames(Kind):
         )
 
 
+class LinesAbove(Kind):
+    """Read by a step whose operands were digested only after it had run, and so may have been otherwise before."""
+
+    prefix, description = "above", "a line above it"
+
+
 def variables_of(keyed: Mapping[Key, T]) -> dict[str, T]:
     return {key.name: each for key, each in keyed.items() if key.kind is Variable}
 

@@ -9,6 +9,7 @@ from nbgraph.errors import NBGraphError
 from nbgraph.fallbacks import fall_back
 from nbgraph.notebook.cell import Cell
 from nbgraph.reasons import Reason, Why
+from nbgraph.resources.generators import has_drawn_unseeded
 from nbgraph.resources.variables import Variable
 from nbgraph.resources.widgets import WidgetTraits
 from nbgraph.syntax import control
@@ -26,6 +27,8 @@ class Following:
         self._editing = engine.notebook.editing
         self.plain: Cell | None = None
         """The plain cell that is running."""
+        self._last: tuple[Cell, str] | None = None
+        self._is_repeat = False
 
     def declare(self, text: str, cell_id: str | None) -> Cell:
         """A node's cell is being run."""
@@ -35,14 +38,28 @@ class Following:
         except BaseException:
             self._engine.notify(at_rest=True)
             raise
+        self._is_repeat, self._last = self._last == (cell, text), (cell, text)
         self._editing.mark_unrun(cell, False)
         self._engine.carry_history(cell)
         cell.record(cached=cell.is_settled or self._settings.mode != "declare")
         return cell
 
+    def plan_for_cell(self, cell: Cell, can_await: bool) -> Plan:
+        """Whoever runs a cell twice in a row wants another draw, as in a plain kernel."""
+        settings, trace = self._settings, cell.result.trace if cell.result and cell.state == "fresh" else None
+        plan = Plan((cell,), follows=settings.mode == "auto", jobs=settings.jobs, can_await=can_await, is_for_cell=True)
+        if (
+            self._is_repeat
+            and trace
+            and not (trace.is_accepted or cell.options.effect or cell.options.keep is not None)
+        ):
+            plan.redraws = has_drawn_unseeded(trace.reads)
+        return plan
+
     def place_plain(self, text: str, cell_id: str | None, name: str) -> dict[str, Cell]:
         """A plain cell is about to run. Gives the names that it reads from nodes which are not up to date."""
         notebook, known = self._notebook, self._editing.by_id.get(cell_id or "")
+        self._last = None
         is_command = control.ONLY_GRAPH.fullmatch(text)
         if is_command and not (known and (known.is_node or known.versions)):
             return {}

@@ -108,6 +108,16 @@ class PastRun:
 
 
 @dataclass(frozen=True)
+class Line:
+    """A slow statement, by its line in the cell."""
+
+    number: int
+    label: str
+    seconds: float
+    fate: str
+
+
+@dataclass(frozen=True)
 class Details:
     why: Sequence[str] = ()
     inputs: Sequence[Port] = ()
@@ -116,6 +126,8 @@ class Details:
     past: Sequence[PastRun] = field(default_factory=tuple)
     wanted: Sequence[str] = ()
     """An effect's outputs that a person may have to supply."""
+    lines: Sequence[Line] = ()
+    can_accept: bool = False
 
 
 class Controls(Protocol):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from nbgraph.durations import duration
 from nbgraph.engine import log
 from nbgraph.engine.effects.effect import in_question
 from nbgraph.engine.engine import Engine
@@ -14,8 +15,9 @@ from nbgraph.reasons import Reason, Why
 from nbgraph.resources import files
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import variables_of
-from nbgraph.session.picture import Box, Details, Edge, PastRun, Picture, Port, Span
+from nbgraph.session.picture import Box, Details, Edge, Line, PastRun, Picture, Port, Span
 from nbgraph.tracing.context import diverted
+from nbgraph.tracing.trace import SlowLine
 from nbgraph.traversal import reach
 
 MOST_FILES = 3
@@ -41,11 +43,34 @@ def _reason(cell: Cell) -> str:
     return str(cell.status.reason or "")
 
 
+def _fate(line: SlowLine, is_cached: bool) -> str:
+    ran = line.times - line.restored
+    if line.not_kept:
+        return f"runs each time, since it {line.not_kept}"
+    if is_cached:
+        return "is stored"
+    if not ran:
+        return "was restored" + (f" {line.times} times" if line.times > 1 else "")
+    how_often = f" {ran} of {line.times} times" if line.restored else f" {ran} times" if ran > 1 else ""
+    return f"ran{how_often}" + (f" because {_listed(line.changes)}" if line.changes else "")
+
+
+def _listed(changes: Sequence[Reason]) -> str:
+    more = [f"{len(changes) - MOST_CHANGES} more"] if len(changes) > MOST_CHANGES else []
+    return ", and ".join([*map(str, changes[:MOST_CHANGES]), *more])
+
+
+def _slow_lines(cell: Cell) -> list[Line]:
+    last = cell.last_run
+    is_cached = last.cached and not cell.partial
+    return [Line(each.line, each.label, each.seconds, _fate(each, is_cached)) for each in last.lines]
+
+
 class Report:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._notebook, self._graph = engine, engine.notebook, engine.notebook.graph
 
-    def explain(self, cell: Cell) -> list[str]:
+    def explain(self, cell: Cell, with_lines: bool = True) -> list[str]:
         """Why it is as it is, or last ran, and so on down to the first cause."""
         lines = []
         pending, met = [(cell, 0)], {cell}
@@ -53,6 +78,8 @@ class Report:
             each, depth = pending.pop()
             sentence, causes = self._why_fresh(each) if each.state == "fresh" else self._why_not_fresh(each)
             lines.append("  " * min(depth, 12) + sentence)
+            for line in _slow_lines(cell) if with_lines and each is cell and cell.state == "fresh" else ():
+                lines.append(f"  line {line.number} ({line.label}, {duration(line.seconds)}) {line.fate}")
             pending += [(cause, depth + 1) for cause in reversed(causes) if cause not in met]
             met.update(causes)
         return lines
@@ -76,11 +103,9 @@ class Report:
 
     def _told(self, cell: Cell, changes: Sequence[Reason]) -> tuple[str, list[Cell]]:
         """In words, and the cells that made them."""
-        said = [str(each) for each in changes[:MOST_CHANGES]]
-        said += [f"{len(changes) - MOST_CHANGES} more"] if len(changes) > MOST_CHANGES else []
         scope = self._notebook.scope(cell)
         writers = (writer_of(scope.version(each.subject)) for each in changes if each.why in OF_A_READ)
-        return ", and ".join(said), list(dict.fromkeys(filter(None, writers)))
+        return _listed(changes), list(dict.fromkeys(filter(None, writers)))
 
     def picture(self) -> Picture:
         notebook = self._notebook
@@ -158,12 +183,14 @@ class Report:
         request = engine.approvals.get(cell) if cell.state == "waiting" else None
         effect = in_question(engine, cell)
         return Details(
-            self.explain(cell),
+            self.explain(cell, with_lines=False),
             [Port(*summary, request.previews.get(summary[0], "") if request else "") for summary in inputs],
             [Port(*summary) for summary in log.summaries(variables_of(cell.versions))],
             f"{type(error).__name__}: {error}" if error and cell.state != "unknown" else "",
             [PastRun(each.start, each.end - each.start, each.outcome, each.place) for each in attempts],
             effect.wanted if effect else (),
+            _slow_lines(cell),
+            bool(cell.partial and cell.status == cell.partial.status),
         )
 
     def logged_timeline(self) -> list[Span]:
@@ -172,5 +199,6 @@ class Report:
         for each in reversed(self._engine.journal.attempts(list(self._graph.nodes), 10_000)):
             if spans and each.end < min(span.start for span in spans[-64:]) - 1:
                 break
-            spans.append(Span(each.label, each.node, each.start, each.end, each.outcome, each.place))  # type: ignore[arg-type]
+            outcome = "computed" if each.outcome == "resumed" else each.outcome
+            spans.append(Span(each.label, each.node, each.start, each.end, outcome, each.place))  # type: ignore[arg-type]
         return spans[::-1]

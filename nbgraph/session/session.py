@@ -118,8 +118,7 @@ class Session:
         return commands.plan_for(self._engine, names, jobs, **how)
 
     def plan_for_cell(self, name: str, can_await: bool) -> Plan:
-        cell, settings = self._notebook.node(name), self.settings
-        return Plan((cell,), follows=settings.mode == "auto", jobs=settings.jobs, can_await=can_await)
+        return self._following.plan_for_cell(self._notebook.node(name), can_await)
 
     def plan_for_widgets(self) -> Plan | None:
         """For what the widgets that have moved feed, if that is to run unasked."""

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from operator import itemgetter
@@ -29,6 +30,8 @@ TABLES = (
 SCHEMA = Schema(FORMAT, TABLES, {1: format1.upgrade_cache})
 DEFAULT_LIMIT = 10 * 10**9
 MOST_VARIANTS = 64
+ACCEPTED = "accepted"
+"""The variant of a partial result that stands for a whole one."""
 PAGE = 4096
 """SQLite's log grows by whole pages."""
 GRACE = 600
@@ -53,6 +56,7 @@ class Cache:
         self._warned = False
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._writing = threading.RLock()
         self._salt = b""
         self._secrets: set[str] = set()
         self._used: list[tuple[float, str]] = []
@@ -93,16 +97,26 @@ class Cache:
             self._disconnect()
 
     def find(self, key: str) -> Iterator[Trace]:
-        """Those stored under this key, the latest first. Their reads are salted."""
+        """Those stored under this key: an accepted one, and then the latest first. Their reads are salted."""
         # Sorted here: SQLite takes longer to set up a sort than to find the rows.
-        rows = sorted(self._query("select -used, record from traces where key = ?", key), key=itemgetter(0))
-        return filter(None, (decode(record) for _, record in rows[:MOST_VARIANTS]))
+        rows = self._query(f"select variant != '{ACCEPTED}', -used, record from traces where key = ?", key)
+        return filter(None, (decode(row[2]) for row in sorted(rows, key=itemgetter(0, 1))[:MOST_VARIANTS]))
+
+    def discard(self, key: str, variant: str | None = None) -> None:
+        self._query("delete from traces where key = ? and variant = coalesce(?, variant)", key, variant)
 
     def note_use(self, key: str) -> None:
         self._used.append((time.time(), key))
 
-    def put(self, key: str, trace: Trace, blobs: Mapping[str, Any]) -> Reason | None:
-        """Why the trace and its blobs are not stored, if they are not."""
+    def put(self, key: str, trace: Trace, blobs: Mapping[str, Any], variant: str = "") -> Reason | None:
+        """Why the trace and its blobs are not stored, if they are not.
+
+        It replaces the one of the same variant, which by default is the one that read the same.
+        """
+        with self._writing:
+            return self._put(key, trace, blobs, variant)
+
+    def _put(self, key: str, trace: Trace, blobs: Mapping[str, Any], variant: str) -> Reason | None:
         try:
             db = self.db
             record = encode(trace, reads := salted_reads(trace, self._salt))
@@ -118,11 +132,12 @@ class Cache:
             if blobs:
                 make_private(self.blobs.folder)
                 self.blobs.put_all(blobs)
-            row = key, digest_of(sorted(reads.items())), trace.made, trace.seconds, " ".join(trace.blobs)
+            variant = variant or digest_of(sorted(reads.items()), *filter(None, [trace.folder]))
+            row = key, variant, trace.made, trace.seconds, " ".join(trace.blobs)
             db.execute("insert or replace into traces values (?, ?, ?, ?, ?, ?)", (*row, record))
         except FAULTS as fault:
             if self._is_damage(fault):
-                return self.put(key, trace, blobs)
+                return self._put(key, trace, blobs, variant)
             if not self._warned:
                 self._warned = True
                 self._warn(f"results are not being saved to {self.folder}: {fault}")
@@ -223,7 +238,7 @@ class Cache:
             return []
 
     def _batch(self, sql: str, rows: list[Any]) -> None:
-        with contextlib.suppress(*FAULTS), self.db as db:
+        with self._writing, contextlib.suppress(*FAULTS), self.db as db:
             db.execute("begin immediate")
             db.executemany(sql, rows)
 

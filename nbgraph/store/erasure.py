@@ -30,7 +30,8 @@ def text_of_value(saved: Saved) -> list[bytes]:
 def text_beside_values(trace: Trace) -> list[bytes]:
     paths = (key.name for key in (*trace.reads, *trace.writes) if os.sep in key.name)
     shown = trace.shown if isinstance(trace.shown, bytes) else b""
-    return [shown, trace.inner, _joined([*paths, str(trace.harm), *map(str, trace.notes)])]
+    reasons = (trace.harm, *trace.notes, *(line.not_kept for line in trace.lines))
+    return [shown, trace.inner, _joined([*paths, *map(str, reasons)])]
 
 
 def text_of(trace: Trace) -> list[bytes]:

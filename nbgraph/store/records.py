@@ -8,12 +8,12 @@ from typing import Any
 from nbgraph.reasons import Reason
 from nbgraph.resources.key import Key
 from nbgraph.syntax.references import References
-from nbgraph.tracing.trace import Trace
+from nbgraph.tracing.trace import SlowLine, Trace
 from nbgraph.values.digests import digest_bytes, salted
 from nbgraph.values.saved import Saved
 
 REASONS = ("volatile", "harm", "once")
-DEFAULTS = {cls: [*map(cls._field_defaults.get, cls._fields)] for cls in (Trace, Saved, References)}
+DEFAULTS = {cls: [*map(cls._field_defaults.get, cls._fields)] for cls in (Trace, Saved, References, SlowLine)}
 
 
 def salted_reads(trace: Trace, salt: bytes) -> dict[str, str]:
@@ -30,6 +30,8 @@ def encode(trace: Trace, reads: dict[str, str] | None = None) -> bytes:
         fields[name] = fields[name].to_stored()
     if trace.notes:
         fields["notes"] = [note.to_stored() for note in trace.notes]
+    if trace.lines:
+        fields["lines"] = [_fields_of_line(line) for line in trace.lines]
     data = pickle.dumps(fields, 5)
     return digest_bytes(data).encode() + data
 
@@ -41,7 +43,12 @@ def _fields_of(saved: Saved) -> dict[str, Any]:
     return fields
 
 
-def _named(record: Trace | Saved | References) -> dict[str, Any]:
+def _fields_of_line(line: SlowLine) -> dict[str, Any]:
+    """Without why it ran, which says nothing of a later restore."""
+    return _named(line._replace(changes=())) | ({"not_kept": line.not_kept.to_stored()} if line.not_kept else {})
+
+
+def _named(record: Trace | Saved | References | SlowLine) -> dict[str, Any]:
     return dict(compress(zip(record._fields, record, strict=True), map(ne, record, DEFAULTS[type(record)])))
 
 
@@ -63,9 +70,17 @@ def decode(record: bytes) -> Trace | None:
             fields[name] = Reason.from_stored(fields[name])
         if "notes" in fields:
             fields["notes"] = tuple(map(Reason.from_stored, fields["notes"]))
+        if "lines" in fields:
+            fields["lines"] = tuple(map(_line, fields["lines"]))
         return Trace(**fields)
     except (TypeError, KeyError):
         return None
+
+
+def _line(fields: dict[str, Any]) -> SlowLine:
+    if "not_kept" in fields:
+        fields["not_kept"] = Reason.from_stored(fields["not_kept"])
+    return SlowLine(**fields)
 
 
 def _saved(fields: dict[str, Any]) -> Saved:

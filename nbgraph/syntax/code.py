@@ -23,9 +23,22 @@ class Code:
         self.python = commented + "\n" * blank + transform(source).lstrip("\r\n")
         tree = ast.parse(self.python, "<cell>")
         self.quiet = ";" in source and self._ends_in_semicolon(tree)
-        tree = edit(tree) if edit else tree
-        self._tree: ast.Module | None = tree
         self._edit = edit
+        self._analyse(edit(tree) if edit else tree, transform)
+
+    @classmethod
+    def of(cls, statements: list[ast.stmt]) -> "Code":
+        """Part of a body, with no text of its own."""
+        code = cls.__new__(cls)
+        code.source, code.python, code.quiet, code._edit = "", "", False, None
+        code._analyse(ast.Module(statements, []), str)
+        return code
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"compiled": None, "sites": None}
+
+    def _analyse(self, tree: ast.Module, transform: Transform) -> None:
+        self._tree: ast.Module | None = tree
         flow = Flow(lambda text: ast.parse(transform(text)))
         flow.each(tree.body)
         # Tuples, which the garbage collector stops looking at: a notebook may have ten thousand of these.
@@ -41,10 +54,9 @@ class Code:
         self.awaits = flow.awaits
         self.binds_anything = flow.binds_anything
         self.shape = Shape(tree, flow.statements)
-        parts: list[object] = [self.quiet]
-        _flatten(tree.body, parts)
-        self.digest = xxh3_128_hexdigest(repr(parts).encode())
+        self.digest = digest_of_tree(tree.body, self.quiet)
         self.compiled: Any = None
+        self.sites: Any = None
 
     @property
     def tree(self) -> ast.Module:
@@ -63,6 +75,12 @@ class Code:
             return False
         line = self.python.encode().splitlines()[(last.end_lineno or 1) - 1]
         return re.match(rb"\s*;", line[last.end_col_offset :]) is not None
+
+
+def digest_of_tree(nodes: list[Any], is_quiet: bool = False) -> str:
+    parts: list[object] = [is_quiet]
+    _flatten(nodes, parts)
+    return xxh3_128_hexdigest(repr(parts).encode())
 
 
 def _flatten(nodes: list[Any], parts: list[object]) -> None:

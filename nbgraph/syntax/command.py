@@ -18,13 +18,14 @@ COMMANDS: dict[str, dict[str, Flag]] = {
     },
     **{
         name: {}
-        for name in "status why log steps export verify approve reject resolve remove cache".split()  # noqa: SIM905
+        for name in "status why log steps export verify accept approve reject resolve remove cache".split()  # noqa: SIM905
     },
 }
 USAGE = {
     "why": "NODE",
     "log": "[NODE]",
     "export": "FILE",
+    "accept": "NODE",
     "approve": "NODE",
     "reject": "NODE",
     "resolve": "NODE done|retry",

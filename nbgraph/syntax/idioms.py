@@ -8,6 +8,8 @@ from nbgraph.syntax.references import References
 
 SETS_STATE = frozenset({".chdir", "sys.path"})
 MAY_SET_STATE = frozenset({".putenv", ".filterwarnings", ".simplefilter"})
+STOPWATCHES = ("time", "perf_counter", "monotonic", "process_time")
+CLOCKS = frozenset({"default_timer", *STOPWATCHES, *(f"{name}_ns" for name in STOPWATCHES)})
 SHOWS = frozenset({"print", "display", "len", "type"})
 COMPUTES = frozenset(
     {"abs", "dict", "float", "int", "list", "max", "min", "range", "round", "set", "sorted", "str", "sum", "tuple"}
@@ -33,6 +35,13 @@ def draws(references: References) -> bool:
 
 def plots(references: References) -> bool:
     return not references.mentions.isdisjoint(libraries.words.plots)
+
+
+def reads_a_clock(references: References) -> bool:
+    said = references.mentions
+    if "time" in said and not any(each.startswith("time.") for each in said):
+        return True
+    return any(f"time.{name}" in said or (name != "time" and {name, f".{name}"} & said) for name in CLOCKS)
 
 
 def called_name(call: ast.Call) -> str:

@@ -161,6 +161,11 @@ def _stat(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> N
     file_use.look(seen, (FileStamp if not asks_existence and asked_by_user() else Existence).key(path))
 
 
+def _asks_folder(seen: Observation, *_: Any) -> None:
+    if not _is_pythons_own():
+        seen.knows_folder.add("user" if asked_by_user() else "library")
+
+
 def install(patches: Patches) -> None:
     if not _handlers.is_hooked:
         # An audit hook cannot be removed; without handlers it does nothing.
@@ -204,6 +209,8 @@ def install(patches: Patches) -> None:
         if real_stat in abilities:
             abilities.add(os.stat)
     patches.spy(os, "access", _stat)
+    patches.spy(os, "getcwd", _asks_folder)
+    patches.spy(os, "getcwdb", _asks_folder)
     watch_prompt(patches, getpass, "getpass", is_secret=True)
 
 

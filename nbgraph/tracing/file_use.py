@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Callable
 from functools import lru_cache
+from os import getcwd as real_getcwd
 from typing import Any
 
 from nbgraph.library import libraries
@@ -15,7 +16,7 @@ from nbgraph.resources.files import File, FileStamp, Glob, OneFile
 from nbgraph.resources.installation import is_installed
 from nbgraph.resources.key import Key
 from nbgraph.tracing import credentials
-from nbgraph.tracing.context import diverted
+from nbgraph.tracing.context import current, diverted
 from nbgraph.tracing.observation import Observation
 from nbgraph.values.digests import ABSENT, token
 
@@ -32,10 +33,16 @@ def absolute(path: Any) -> str | None:
         if not isinstance(path, os.PathLike | bytes | str):
             return None
         path = os.fsdecode(path)
+    if (full := _in_full(path)) and os.path.isabs(path) and (seen := current()):
+        seen.absolute.add(full)
+    return full
+
+
+def _in_full(path: str) -> str | None:
     folder, _, name = path.rpartition(os.sep)
     if name in ("", ".", "..") or "\0" in path or os.altsep:
-        return _tracked(path, os.getcwd()) if path and "\0" not in path else None
-    prefix = _tracked(folder or (os.sep if path[0] == os.sep else "."), os.getcwd())
+        return _tracked(path, real_getcwd()) if path and "\0" not in path else None
+    prefix = _tracked(folder or (os.sep if path[0] == os.sep else "."), real_getcwd())
     return prefix and f"{prefix.rstrip(os.sep)}{os.sep}{name}"
 
 
@@ -47,6 +54,8 @@ def _tracked(path: str, directory: str) -> str | None:
 
 
 def read(seen: Observation, path: str) -> None:
+    if seen.outer:
+        read(seen.outer, path)
     if path not in seen.written:
         seen.opened[path] = None
     if ".env" in path:
@@ -57,6 +66,8 @@ def read(seen: Observation, path: str) -> None:
 
 
 def look(seen: Observation, key: Key) -> None:
+    if seen.outer:
+        look(seen.outer, key)
     if key not in seen.checked and key.name not in seen.written:
         with diverted():
             seen.checked[key] = seen.world.digest(key)
@@ -64,6 +75,8 @@ def look(seen: Observation, key: Key) -> None:
 
 def write(seen: Observation, path: str, *, updates: bool = False, surely: bool = True) -> None:
     """`updates` says that the old contents matter. Unless `surely`, it is a write only if the file changes."""
+    if seen.outer:
+        write(seen.outer, path, updates=updates, surely=surely)
     if path in seen.written and not surely:
         return
     if path not in seen.written and (updates or path in seen.opened):

@@ -1,11 +1,14 @@
 """Telling which cell a thread works for, when several run at once."""
 
+import sys
 import threading
 from typing import Any
 
-from nbgraph.tracing.context import current, runs
+from nbgraph.tracing.context import asked_by_user, current, runs
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches, hidden
+
+POOLS = "concurrent.futures.thread"
 
 
 def install(patches: Patches) -> None:
@@ -14,6 +17,8 @@ def install(patches: Patches) -> None:
 
 def _started(seen: Observation, args: tuple[Any, ...], _: object) -> None:
     runs.employers[args[0]] = seen
+    if asked_by_user() and getattr(args[0], "_target", None) is not getattr(sys.modules.get(POOLS), "_worker", 0):
+        seen.threads.append(args[0])
 
 
 def watch_pools(patches: Patches, module: Any) -> None:

@@ -96,6 +96,19 @@ class Imports:
             local.effects = {key: now for key, now in after if key.kind in set_by_import and before.get(key) != now}
 
 
+def import_again(names: tuple[str, ...]) -> None:
+    """An import may do more than bind a name. Some of these are attributes, or were never reached."""
+    for name in names:
+        package, _, attribute = name.rpartition(".")
+        if name and name not in sys.modules and not (package and hasattr(sys.modules.get(package), attribute)):
+            try:
+                importlib.import_module(name)
+            except ImportError:
+                continue
+            except Exception as error:
+                raise ImportError(f"{name} no longer loads") from error
+
+
 def _refuse_old_bytecode(patches: Patches) -> None:
     """Python trusts a `.pyc` after an edit that keeps the size and falls in the same second."""
     original = SourceFileLoader.get_code

@@ -1,7 +1,7 @@
 """What an attempt is given, and what comes of it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from nbgraph.reasons import Reason
 from nbgraph.resources.key import Key
@@ -9,12 +9,28 @@ from nbgraph.resources.scope import Scope
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.options import Options
 from nbgraph.syntax.references import References
-from nbgraph.tracing.trace import Output, Result
+from nbgraph.tracing.trace import Output, Result, SlowLine
 from nbgraph.values.changes import reached_by
 from nbgraph.values.version import Version
 
 Stage = Literal["unstarted", "raised", "cut off", "ended"]
 """How far a body got. It is `raised` only by an exception of its own, and `cut off` whenever nobody can tell."""
+
+
+@dataclass(slots=True)
+class Stepping:
+    """How an attempt treats its slow statements."""
+
+    node: str
+    salt: str = ""
+    """Tells apart the branches of one node."""
+    restores: bool = True
+    redraws: bool = False
+    """Whether those that drew random numbers with no seed run again."""
+    taken: frozenset[str] = frozenset()
+    """The keys of stored steps that stand for statements in other cells."""
+    time_left: float | None = None
+    """With this, it is held before a step that is known to take it past so many seconds."""
 
 
 @dataclass(slots=True)
@@ -39,6 +55,9 @@ class Job:
     """How many may run at once."""
     drawing_imports: tuple[str, ...] = ()
     """Modules that drew random numbers as they loaded, and that no cell above imports."""
+    stepping: Stepping | None = None
+    keeps_partial: bool = False
+    """Whether what it leaves is wanted even if it fails."""
 
     @property
     def modules(self) -> set[str]:
@@ -69,8 +88,7 @@ class Outcome:
     outputs: list[Output] = field(default_factory=list)
     result: Result | None = None
     error: BaseException | None = None
-    leftovers: dict[str, Any] = field(default_factory=dict)
-    """What a failed attempt had assigned."""
+    lines: tuple[SlowLine, ...] = ()
     needs_main: Reason | None = None
     """Why an attempt off the main thread does not count."""
     prefers_main: bool = False
@@ -78,4 +96,4 @@ class Outcome:
     harm: Reason | None = None
     stage: Stage = "cut off"
     kept: Result | None = None
-    """What an effect had made when it was cut off or refused."""
+    """What it had made when it failed, was cut off or was refused."""

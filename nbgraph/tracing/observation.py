@@ -1,17 +1,30 @@
 """What one run of a cell is seen to touch, as the hooks note it down."""
 
-from typing import Any
+from typing import Any, Literal
 
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
 from nbgraph.resources.world import World
 
+Asker = Literal["user", "library"]
 REACHES_OUTSIDE = (Why.NETWORK, Why.SUBPROCESS, Why.CONNECTION)
 
 
 class Observation:
     def __init__(self, world: World) -> None:
         self.world = world
+        self.operation_key: str | None = None
+        self.recording: Any = None
+        """Where the output of its threads goes."""
+        self.neighbours: set[Observation] = set()
+        """Those that ran beside it, and were credited with a thread that may have worked for it."""
+        self.threads: list[Any] = []
+        """Those that the user's own code has started."""
+        self.outer: Observation | None = None
+        """During a step, all that was seen up to it. Uses of files go there too, since their order matters."""
+        self._clear()
+
+    def _clear(self) -> None:
         self.checked: dict[Key, str] = {}
         """Digests as they were when the cell looked."""
         self.opened: dict[str, None] = {}
@@ -40,11 +53,39 @@ class Observation:
         """The picture of a notebook that it ran."""
         self.secret = ""
         """The name of a file of secrets that it read."""
-        self.operation_key: str | None = None
-        self.recording: Any = None
-        """Where the output of its threads goes."""
-        self.neighbours: set[Observation] = set()
-        """Those that ran beside it, and were credited with a thread that may have worked for it."""
+        self.inherited: dict[Key, str] = {}
+        """The modules and packages that restored steps had read."""
+        self.absolute: set[str] = set()
+        """Paths that were given in full."""
+        self.knows_folder: set[Asker] = set()
+        """Who has asked for the working directory."""
+
+    @property
+    def whole(self) -> "Observation":
+        return self.outer.whole if self.outer else self
+
+    def _copy(self) -> "Observation":
+        twin = Observation.__new__(Observation)
+        twin.__dict__ = self.__dict__.copy()
+        return twin
+
+    def begin_step(self) -> None:
+        self.outer = self._copy()
+        self._clear()
+
+    def end_step(self) -> "Observation":
+        """Gives what was seen since `begin_step`, which now counts for the run around it too."""
+        step, outer = self._copy(), self.outer
+        assert outer
+        self.__dict__, step.outer = outer.__dict__, None
+        self.state, self.assigned = self.state | step.state - self.assigned, self.assigned | step.assigned - self.state
+        self.outputs, self.handed_out = step.outputs | self.outputs, step.handed_out | self.handed_out
+        for name in ("names", "imported", "configured", "inherited", "absolute", "knows_folder"):
+            getattr(self, name).update(getattr(step, name))
+        self.scratch, self.importing = self.scratch + step.scratch, self.importing + step.importing
+        self.volatile, self.harm = self.volatile or step.volatile, self.harm or step.harm
+        self.inner, self.secret = step.inner or self.inner, self.secret or step.secret
+        return step
 
     def read_state(self, key: Key) -> None:
         if key not in self.assigned:
@@ -67,7 +108,7 @@ class Observation:
 
     def share_with_neighbours(self) -> None:
         """Depend on what they read. What they wrote cannot be claimed, so it keeps this run out of the cache."""
-        for other in list(self.neighbours):
+        for other in [each.whole for each in list(self.neighbours)]:
             self.opened |= {path: None for path in list(other.opened) if path not in self.written}
             self.checked = other.checked | self.checked
             self.state |= other.state - self.assigned

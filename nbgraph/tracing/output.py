@@ -22,7 +22,7 @@ class Transcript:
 
     def __init__(self) -> None:
         self._outputs: list[Output] = []
-        self._clears_next = False
+        self._clears_next = self._has_cleared = False
 
     def add(self, output: Output) -> None:
         kind = output["output_type"]
@@ -33,7 +33,7 @@ class Transcript:
             self._outputs += [] if same else [output]  # It is for a display under another cell.
             return
         if self._clears_next or (kind == "clear_output" and not output["wait"]):
-            self._outputs = []
+            self._outputs, self._has_cleared = [], True
         self._clears_next = kind == "clear_output" and output["wait"]
         if kind == "stream":
             if not self._outputs or self._outputs[-1].get("name") != output["name"]:
@@ -45,6 +45,12 @@ class Transcript:
     def outputs(self) -> list[Output]:
         return [{**each, "text": "".join(each["text"])} if "text" in each else each for each in self._outputs]
 
+    def events(self) -> list[Output]:
+        """The shortest way to the same effect, on outputs that stand above these too."""
+        clear = {"output_type": "clear_output", "wait": True}
+        events = [*[clear | {"wait": bool(self._outputs)}] * self._has_cleared, *self.outputs()]
+        return events + [clear] * self._clears_next
+
 
 class Recording(Transcript):
     def __init__(self, echo: Echo | None) -> None:
@@ -52,9 +58,13 @@ class Recording(Transcript):
         self._echo = echo
         self.was_bypassed = False
         """Whether an Output widget took some of it."""
+        self.of_step: Transcript | None = None
+        """That of the innermost step that is running."""
 
     def add(self, output: Output) -> None:
         super().add(output)
+        if of_step := self.of_step:
+            of_step.add(output)
         if self._echo:
             with uncaptured(self):
                 self._echo(output)

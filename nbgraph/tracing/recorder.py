@@ -13,11 +13,12 @@ from nbgraph.resources.variables import Holdings, Variable, VariableNames, keyed
 from nbgraph.syntax.names import OF_THE_SHELL, is_tracked
 from nbgraph.syntax.references import EVERYTHING
 from nbgraph.tracing import output, widget_use
+from nbgraph.tracing.folders import with_fixed_paths
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.observation import REACHES_OUTSIDE
 from nbgraph.tracing.output import Recording
 from nbgraph.tracing.resource_use import ResourceUse
-from nbgraph.tracing.trace import Output, Result, Trace, writes_of
+from nbgraph.tracing.trace import SLOW, Output, Result, SlowLine, Trace, writes_of
 from nbgraph.tracing.variable_use import VariableUse
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values import changes
@@ -37,6 +38,7 @@ class Recorder:
         self.seen = self.resources.seen
         self.seen.recording, self.seen.operation_key = recording, job.operation_key
         self.seconds = 0.0
+        self.lines: tuple[SlowLine, ...] = ()
         self._binds = [*job.code.binds, *job.references.stores]
         self._set_aside: dict[str, Any] = {}
 
@@ -131,8 +133,9 @@ class Recorder:
         self._judge_opaque({})
         return self.variables.reads | self.resources.reads
 
-    def seal(self, bound: dict[str, Any]) -> dict[str, Version]:
+    def seal(self, bound: dict[str, Any], is_partial: bool = False) -> dict[str, Version]:
         job, variables = self.job, self.variables
+        variables.is_irreplaceable |= is_partial
         lineage = partial(variables.lineage, job.code, self.resources.reads)
         try:
             return variables.write(
@@ -169,7 +172,10 @@ class Recorder:
             inner=seen.inner,
             secret=seen.secret,
         )
-        return Result(trace, versions, outputs)
+        if self.lines:
+            trace = trace._replace(lines=self.lines, seconds=self.seconds + sum(line.saved for line in self.lines))
+        result = Result(trace, versions, outputs)
+        return with_fixed_paths(result, resources) if trace.seconds > SLOW else result
 
     @property
     def outputs(self) -> list[Output]:

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbgraph.library import libraries
 from nbgraph.reasons import Reason, Why
@@ -19,6 +19,7 @@ from nbgraph.resources.packages import Package
 from nbgraph.resources.setups import IPYTHON, Setup
 from nbgraph.resources.variables import in_order
 from nbgraph.resources.world import World
+from nbgraph.syntax.options import Options
 from nbgraph.tracing import context, credentials, file_use
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.observation import Observation
@@ -39,12 +40,39 @@ def _without_contents(key: Key, digest: str) -> Version:
     return Version(key.text, Saved(digest), (), None)
 
 
+class Start(NamedTuple):
+    """How things stood when a cell or a step began."""
+
+    state: dict[Key, Any]
+    time: int
+    marks: dict[str, Any]
+    named: dict[str, object]
+    """The stamps of the files that it names."""
+
+
+def named_files(paths: Iterable[str], modules: Iterable[str]) -> dict[str, object]:
+    """A library that we do not know may open any file that the code names."""
+    if all(name.partition(".")[0] in sys.stdlib_module_names for name in modules):
+        return {}
+    return {path: files.stamp_of(path) for path in map(_path, paths) if path}
+
+
+def use_declared_files(seen: Observation, options: Options) -> None:
+    for pattern in options.reads:
+        file_use.use(seen, pattern, "r")
+    for pattern in options.writes:
+        file_use.use(seen, pattern, "w")
+
+
 class ResourceUse:
     """Watches one run of a cell, between `begin` and `end`."""
 
-    def __init__(self, job: Job, world: World, survey: Survey) -> None:
+    start: Start
+
+    def __init__(self, job: Job, world: World, survey: Survey, seen: Observation | None = None) -> None:
+        """A step has been watched already, and comes with what was `seen` and its `start`."""
         self.job, self.world, self._survey = job, world, survey
-        self.seen = Observation(world)
+        self.seen = seen or Observation(world)
         self.reads: dict[Key, str] = {}
         self.writes: dict[Key, Version] = {}
         self.once: Reason | None = None
@@ -53,19 +81,17 @@ class ResourceUse:
 
     def begin(self, installed: dict[Key, Any]) -> None:
         job, world = self.job, self.world
-        self._installed, self._began = installed, time.time_ns()
+        began = time.time_ns()
         credentials.in_text(job.code.source)
         if world.modules.loaded and job.code.imports:
-            self._repeat_imports()
+            self._repeat_imports(installed)
         generators = world[RandomState]
-        self._marks = generators.marks
+        marks = generators.marks
         if job.drawing_imports:
             generators.draw_as_on_import(job.drawing_imports)
-        for pattern in job.options.reads:
-            file_use.use(self.seen, pattern, "r")
-        for pattern in job.options.writes:
-            file_use.use(self.seen, pattern, "w")
-        self._named = self._named_files() if job.references.paths and not job.is_plain else {}
+        use_declared_files(self.seen, job.options)
+        named = named_files(job.references.paths, self.modules) if job.references.paths and not job.is_plain else {}
+        self.start = Start(installed, began, marks, named)
         world.arm()
         self._previous = context.begin(self.seen)
 
@@ -74,19 +100,13 @@ class ResourceUse:
         if self._previous:
             self.world.arm()
 
-    def _repeat_imports(self) -> None:
+    def _repeat_imports(self, installed: dict[Key, Any]) -> None:
         """In a clean run, this import would be the one that sets what its local modules set."""
         modules = self.world.modules
         behind = modules.behind(self.job.code.imports)
         effects = (local.effects for name, local in modules.loaded.items() if name in behind)
         if wanted := {key: value for each in effects for key, value in each.items() if key not in self.job.state}:
-            self.world.install(self._installed | wanted)
-
-    def _named_files(self) -> dict[str, object]:
-        """A library that we do not know may open any file that the cell names."""
-        if all(name.partition(".")[0] in sys.stdlib_module_names for name in self.modules):
-            return {}
-        return {path: files.stamp_of(path) for path in map(_path, self.job.references.paths) if path}
+            self.world.install(installed | wanted)
 
     def read(self, key: Key) -> None:
         self.reads[key] = self.job.scope.digest(key)
@@ -98,7 +118,7 @@ class ResourceUse:
 
     def take_files(self) -> None:
         seen = self.seen
-        if not (seen.opened or seen.written or seen.checked or seen.outputs or seen.handed_out or self._named):
+        if not (seen.opened or seen.written or seen.checked or seen.outputs or seen.handed_out or self.start.named):
             return
         self._take_named_files()
         if not self.job.references.mentions.isdisjoint(ASKS_FOR_STAMPS):
@@ -106,7 +126,7 @@ class ResourceUse:
             for folder in [key.name for key in seen.checked if key.kind is Listing]:
                 for path in files.expand(os.path.join(glob.escape(folder), "*")):
                     file_use.look(seen, FileStamp.key(path))
-        use = file_use.conclude(seen, self._began, lambda key: self.job.scope.version(key) is not None)
+        use = file_use.conclude(seen, self.start.time, lambda key: self.job.scope.version(key) is not None)
         self.reads |= use.reads
         self._opened = {key: digest for key, digest in use.reads.items() if key.kind is File and key not in use.writes}
         self.writes |= {key: _without_contents(key, digest) for key, digest in use.writes.items()}
@@ -115,8 +135,8 @@ class ResourceUse:
     def _take_named_files(self) -> None:
         seen, job = self.seen, self.job
         # Of the paths that its inputs hold, a cell that opens one in plain sight hardly opens another unseen.
-        likely = set(map(_path, job.code.references.paths)) if seen.opened or seen.written else self._named
-        for path, stamp in self._named.items():
+        likely = set(map(_path, job.code.references.paths)) if seen.opened or seen.written else self.start.named
+        for path, stamp in self.start.named.items():
             if path in seen.written or path in seen.opened:
                 continue
             if files.stamp_of(path) != stamp:
@@ -144,9 +164,9 @@ class ResourceUse:
         for name in self._behind & world.modules.loaded.keys():
             if world[ModuleData].look_again(name):
                 seen.configured.add(name.partition(".")[0])
-        for key in world[RandomState].drawn_since(self._marks):
+        for key in world[RandomState].drawn_since(self.start.marks):
             seen.read_state(key)
-        now, before = world.snapshot(), self._installed
+        now, before = world.snapshot(), self.start.state
         if now or before or seen.assigned:
             changed = {key for key in now.keys() | before.keys() if key not in now or now[key] != before.get(key, now)}
             seen.state |= changed - seen.assigned
@@ -171,6 +191,8 @@ class ResourceUse:
             self._take_package(package)
         for name in behind & modules.loaded.keys():
             self._take_local_module(name)
+        if self.seen.inherited:
+            self.reads = self.seen.inherited | self.reads
         if job.references.asks_the_date or (modules.loaded and modules.asks_the_date(behind, job.references.mentions)):
             self.seen.cannot_be_checked(Why.DATE)
 
@@ -204,7 +226,9 @@ class ResourceUse:
 
     def take_unseen(self, namespace: Mapping[str, Any], did_something: bool) -> None:
         job, seen = self.job, self.seen
-        unseen = find_unseen(job.code, namespace, self.writes, self.world.modules.loaded, did_something)
+        unseen = find_unseen(
+            job.code, namespace, self.writes, self.world.modules.loaded, did_something or bool(self.writes)
+        )
         self.once = unseen.once
         if unseen.uses_shell:
             seen.reach_outside(Why.SUBPROCESS)

@@ -1,8 +1,9 @@
 """What running a step leaves behind."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from nbgraph.reasons import Reason
+from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import Variable
 from nbgraph.values.changes import Visible
@@ -14,6 +15,28 @@ Output = dict[str, Any]
 
 EPOCH = 2
 """Raise it with any fix to what is tracked: the traces that lack a read are then never served again."""
+
+
+SLOW = 0.1
+"""Seconds past which a statement is a step, and a result is looked for from other folders."""
+
+
+class SlowLine(NamedTuple):
+    """All the times that one statement was slow, or was restored, in one attempt."""
+
+    site: str
+    line: int
+    label: str
+    seconds: float = 0
+    """With those that were saved."""
+    times: int = 0
+    saved: float = 0
+    restored: int = 0
+    keys: tuple[str, ...] = ()
+    """Those of its stored steps."""
+    changes: tuple[Reason, ...] = ()
+    """Why it first ran, if it had run before."""
+    not_kept: Reason | None = None
 
 
 class Trace(NamedTuple):
@@ -37,6 +60,20 @@ class Trace(NamedTuple):
     epoch: int = EPOCH
     secret: str = ""
     """A file of secrets that it read. Such a trace is never stored."""
+    lines: tuple[SlowLine, ...] = ()
+    folder: str = ""
+    """Where it was made, if its key does not say."""
+    fixed: tuple[str, ...] | None = None
+    """Set if it is good in any folder: those of its paths that do not move with the folder."""
+
+    @property
+    def is_accepted(self) -> bool:
+        return any(note.why in (Why.ACCEPTED, Why.ACCEPTED_WITHOUT) for note in self.notes)
+
+    @property
+    def saved(self) -> float:
+        """Of its seconds, those that restored steps stand for."""
+        return sum(line.saved for line in self.lines)
 
     @property
     def blobs(self) -> set[str]:
@@ -63,3 +100,9 @@ def versions_of(trace: Trace, visible: Visible) -> dict[Key, Version]:
         links = [versions[Variable.key(name)] if is_sibling else visible(name) for name, is_sibling in saved.links]
         versions[key] = Version(key.text, saved, tuple(link for link in links if link))
     return versions
+
+
+def unstored_text(versions: Mapping[Key, Version]) -> dict[Key, str | None]:
+    """State that is never pickled, as an environment variable is not, travels as it is."""
+    unstored = ((key, each.value) for key, each in versions.items() if key.kind.is_state and each.saved.stream is None)
+    return {key: value for key, value in unstored if isinstance(value, str | None)}

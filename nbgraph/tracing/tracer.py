@@ -45,7 +45,7 @@ class Tracer:
         environment.install(patches, world)
         audit.install(patches)
         helper_threads.install(patches)
-        self.when_imported("concurrent.futures.thread", partial(helper_threads.watch_pools, patches))
+        self.when_imported(helper_threads.POOLS, partial(helper_threads.watch_pools, patches))
         for module in list(sys.modules.values()):
             if type(module) is ModuleType:
                 readers.watch_driver(patches, module)

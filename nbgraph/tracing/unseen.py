@@ -53,7 +53,7 @@ def find_unseen(
             continue
         package = _package_of(namespace.get(root))
         if package and package not in FULLY_SEEN and not libraries.of(package).is_fully_seen:
-            if not is_explained(package) and (_configures(called) or not (did_something or touched)):
+            if not is_explained(package) and (_configures(called) or not did_something):
                 found.configured.add(package)
     for root, called in shape.decorators:
         if _configures(called) and (package := _package_of(namespace.get(root))):

@@ -22,7 +22,7 @@ class VariableUse:
         self, inputs: Mapping[str, Version | None], scope: Scope, survey: Survey, is_irreplaceable: bool = False
     ) -> None:
         """What is irreplaceable is written even if a name that shares part of it cannot be."""
-        self._is_irreplaceable = is_irreplaceable
+        self.is_irreplaceable = is_irreplaceable
         self.inputs = [version for version in inputs.values() if version and version.digest]
         self._scope, self.visible, self.survey = scope, scope.variable, survey
         self.reads = {Variable.key(name): version.digest if version else "" for name, version in inputs.items()}
@@ -88,7 +88,7 @@ class VariableUse:
             values = {name: value for name, value in values.items() if name in only}
         present = {name: value for name, value in values.items() if value is not MISSING}
         versions = seal(present, targets, self.survey, lineage, **sealing)
-        _recognise_secrets(present, versions)
+        recognise_secrets(present, versions)
         for version in versions.values():
             if version.saved.opaque:
                 self._note_origin(version, version.name in bound, lineage)
@@ -122,7 +122,7 @@ class VariableUse:
         # One that is not live loads around the parts as they now are, as if it had been there all along.
         values = {}
         for version in reached:
-            with suppress(Lost) if self._is_irreplaceable else nullcontext():
+            with suppress(Lost) if self.is_irreplaceable else nullcontext():
                 values[version.name] = version.load(blobs, self.survey.namespace)
         return values
 
@@ -130,7 +130,7 @@ class VariableUse:
         return [version for version in versions if self.visible(version.name) is version]
 
 
-def _recognise_secrets(values: Mapping[str, Any], versions: Mapping[str, Version]) -> None:
+def recognise_secrets(values: Mapping[str, Any], versions: Mapping[str, Version]) -> None:
     """Settings are small. In a large value, only secrets that are already known are looked for."""
     credentials.in_items(values.items())
     for version in versions.values():

@@ -158,6 +158,7 @@ def reduce_member(member: enum.Enum, walk: Walk) -> Any:
 def reduce_memoised(wrapper: Any, walk: Walk) -> Any:
     if is_importable(wrapper, walk):
         return NotImplemented
+    walk.hides_reads.add(type(wrapper).__module__)
     # Filling the memo counts as a change, so that a rerun starts from an empty one.
     walk.lazy |= bool(wrapper.cache_info().currsize)  # What it remembers depends on the cell that called it.
     remembered = 0 if walk.digesting() else wrapper.cache_info().currsize

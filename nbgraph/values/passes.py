@@ -53,7 +53,9 @@ def no_collection() -> Iterator[None]:
 
 
 class Sink:
-    def __init__(self, walk: Walk, keep: bool, limit: float) -> None:
+    def __init__(self, walk: Walk, keep: bool, limit: float, check: Callable[[], None] | None = None) -> None:
+        """`check` is called as the pickle grows, and may stop it by raising."""
+        self._check = check
         self.hash = xxh3_128()
         self.chunks: list[bytes] | None = [] if keep else None
         self.buffers: list[tuple[str, memoryview]] = []
@@ -66,6 +68,8 @@ class Sink:
         self.size += size
         if self.written > self._limit:
             raise TooBig
+        if self._check:
+            self._check()
         self.hash.update(data)
         if self.chunks is not None:
             self.chunks.append(bytes(data))
@@ -119,12 +123,12 @@ class CanonicalPass(Pass):
                 return self.ordinals[identity]
             self.ordinals[identity] = len(self.ordinals)
         if type(obj) is set or type(obj) is frozenset:
-            return [type(obj) is set, *sorted(obj, key=_set_order)]
+            return [type(obj) is set, *sorted(obj, key=set_order)]
         return None
 
 
-def _set_order(item: Any) -> str:
-    return repr(sorted(item, key=_set_order)) if type(item) is frozenset else repr(item)
+def set_order(item: Any) -> str:
+    return repr(sorted(item, key=set_order)) if type(item) is frozenset else repr(item)
 
 
 class LinkedPass(Pass):

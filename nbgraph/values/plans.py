@@ -7,6 +7,7 @@ from nbgraph.values.walk import Walk
 
 def reduce_lazy(plan: Any, walk: Walk) -> Any:
     walk.lazy = True
+    walk.hides_reads.add(type(plan).__module__)
     return reduce_expression(plan, walk)
 
 

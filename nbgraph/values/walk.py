@@ -138,6 +138,8 @@ class Walk:
         self._left_to_pickle: set[type] = set()
         self.outside = False
         self.lazy = False
+        self.hides_reads: set[str] = set()
+        """The modules of its plans and memos, which use files without being seen to open them."""
         self._reduced: dict[int, tuple[Any, Any]] = {}
         self._as_stored: dict[int, tuple[Any, Any]] = {}
         self._varies = False

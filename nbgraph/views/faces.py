@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
+from nbgraph.durations import duration
 from nbgraph.session import Box
-from nbgraph.views.words import counted, duration
+from nbgraph.views.words import counted
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NotRequired, TypedDict
 
+from nbgraph.durations import duration
 from nbgraph.scheduler.messages import Task
 from nbgraph.scheduler.rehearsal import Moment, rehearse
 from nbgraph.session import Picture
 from nbgraph.views.faces import Face
-from nbgraph.views.words import counted, duration, listed
+from nbgraph.views.words import counted, listed
 
 QUEUE_SHOWN = 12
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
+from nbgraph.durations import duration
 from nbgraph.reasons import Why
 from nbgraph.session import CellInfo, Usage
-from nbgraph.views.words import duration, size
+from nbgraph.views.words import size
 
 MOST_NAMED = 6
+MOST_STEPS = 3
 
 
 def node_line(cell: CellInfo, is_own: bool) -> str:
@@ -21,8 +23,9 @@ def node_line(cell: CellInfo, is_own: bool) -> str:
     else:
         note = note or (f"not cached · {cell.once}" if cell.once and cell.once.why is Why.STUCK_SETTINGS else "")
         volatile = f"not cached · {cell.volatile}" if cell.volatile else ""
-        took = "" if is_own else f"updated in {duration(cell.seconds)}"
-        said = " · ".join(filter(None, [took, volatile or unstored(cell), cell.notes]))
+        steps, seconds = restored_steps(cell), cell.seconds - sum(line.saved for line in cell.lines)
+        took = f"{'ran' if is_own else 'updated'} in {duration(seconds)}" if steps or not is_own else ""
+        said = " · ".join(filter(None, [took, steps, volatile or unstored(cell), cell.notes]))
     return " · ".join(filter(None, [said, note]))
 
 
@@ -30,6 +33,15 @@ def restored(cell: CellInfo) -> str:
     return (
         f"done before · {cell.notes}" if cell.is_effect and cell.notes else f"cached · saved {duration(cell.seconds)}"
     )
+
+
+def restored_steps(cell: CellInfo) -> str:
+    lines = sorted((line for line in cell.lines if line.restored), key=lambda line: -line.saved)
+    labels = dict.fromkeys(line.label + (f" ×{line.restored}" if line.restored > 1 else "") for line in lines)
+    named = ", ".join(list(labels)[:MOST_STEPS]) + (
+        f" and {len(labels) - MOST_STEPS} more" * (len(labels) > MOST_STEPS)
+    )
+    return f"{named} restored, saved {duration(sum(line.saved for line in lines))}" if lines else ""
 
 
 def unstored(cell: CellInfo) -> str:

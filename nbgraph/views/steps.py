@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import traitlets
 
+from nbgraph.durations import duration
 from nbgraph.scheduler.messages import Task
 from nbgraph.session import Controls
 from nbgraph.views.assets import script, style
@@ -14,7 +15,6 @@ from nbgraph.views.lessons import kahn, refusal, what_if
 from nbgraph.views.outline import to_draw
 from nbgraph.views.pacing import on_main_thread
 from nbgraph.views.timing import critical_path, finish_time, tasks_of, usual_cost
-from nbgraph.views.words import duration
 
 MOST_WORKERS = 16
 UNTIMED_SECONDS = 1.0

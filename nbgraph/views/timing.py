@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nbgraph.durations import duration
 from nbgraph.scheduler.messages import Task
 from nbgraph.scheduler.rehearsal import rehearse
 from nbgraph.session import Box, Picture, Span
-from nbgraph.views.words import counted, duration
+from nbgraph.views.words import counted
 
 MOST_ROWS = 200
 

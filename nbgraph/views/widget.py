@@ -7,6 +7,7 @@ from typing import Any
 
 import traitlets
 
+from nbgraph.durations import duration
 from nbgraph.session import Box, Controls, Details, Picture, Port
 from nbgraph.syntax.parameters import literal_or_text
 from nbgraph.views import words
@@ -115,9 +116,11 @@ def _details(name: str, details: Details) -> dict[str, Any]:
         "why": list(details.why),
         "error": details.error,
         "wanted": list(details.wanted),
+        "accepts": details.can_accept,
+        "lines": [[f"{each.number}: {each.label}", each.fate, duration(each.seconds)] for each in details.lines],
         "inputs": _ports(details.inputs),
         "outputs": _ports(details.outputs),
-        "past": [[run.start, run.outcome, words.duration(run.seconds), run.place] for run in past],
+        "past": [[run.start, run.outcome, duration(run.seconds), run.place] for run in past],
     }
 
 

@@ -12,17 +12,6 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub("\ufffd", text)
 
 
-def duration(seconds: float) -> str:
-    if seconds < 0.001:
-        return "<1 ms" if seconds > 0 else "0 s"
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
 def size(count: float) -> str:
     if count < 1000:
         return f"{count:.0f} B"

@@ -7,14 +7,19 @@ from typing import Any
 
 from nbgraph.errors import BadOption, NBGraphError, NodeTimeout
 from nbgraph.library import libraries
+from nbgraph.reasons import Why
+from nbgraph.steps.ledger import Held
+from nbgraph.steps.restoring import HalfRestored
+from nbgraph.store.shelf import Shelf
 from nbgraph.tracing.job import Job, Outcome, Stage
 from nbgraph.tracing.output import Echo, Recording
 from nbgraph.tracing.recorder import OnSurprise, Recorder
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values.version import MISSING, Lost, Version
 from nbgraph.workers import body, typed
-from nbgraph.workers.interrupts import TimeUp, abortable, interrupts, time_limit
+from nbgraph.workers.interrupts import TimeUp, abortable, interrupts, on_main_thread, time_limit
 from nbgraph.workers.shell import as_user_namespace
+from nbgraph.workers.stepper import Stepper
 
 
 def timed_out(name: str, seconds: float) -> NodeTimeout:
@@ -23,10 +28,16 @@ def timed_out(name: str, seconds: float) -> NodeTimeout:
 
 class Attempt:
     def __init__(
-        self, job: Job, workspace: Workspace, echo: Echo | None = None, on_surprise: OnSurprise = lambda _: None
+        self,
+        job: Job,
+        workspace: Workspace,
+        shelf: Shelf | None,
+        echo: Echo | None = None,
+        on_surprise: OnSurprise = lambda _: None,
     ) -> None:
         """Puts the inputs in place. Raises `Lost` if one cannot be restored."""
         self._job, self._workspace, self._values = job, workspace, workspace.namespace.values
+        self._shelf = shelf if job.stepping else None
         self._stage: Stage = "unstarted"
         self.recording = Recording(echo)
         self._recorder = Recorder(job, workspace, self.recording)
@@ -46,7 +57,7 @@ class Attempt:
             outcome = Outcome(recorder.resources.reads, recorder.outputs, error=failure)
         finally:
             recorder.survey.hashes.clear()
-        outcome.stage, outcome.harm = self._stage, recorder.seen.harm
+        outcome.stage, outcome.harm, outcome.lines = self._stage, recorder.seen.harm, recorder.lines
         return outcome
 
     async def _run_recorded(self) -> BaseException | None:
@@ -57,26 +68,37 @@ class Attempt:
         except (SyntaxError, NBGraphError) as refusal:
             chunks, error = [], refusal
         is_limited = job.timeout is not None and not (job.can_await and job.code.awaits)
+        has_steps = self._shelf and chunks and job.code.sites.all
+        stepper = Stepper(self._recorder, self._shelf) if self._shelf and has_steps else None
         self._recorder.start()
         try:
-            with time_limit(job.timeout or 0) if is_limited else nullcontext(), self._as_users(shell):
+            with (
+                time_limit(job.timeout or 0) if is_limited else nullcontext(),
+                self._as_users(shell),
+                stepper or nullcontext(),
+            ):
                 if error is None:
                     interrupts.check()
                     self._stage, delivered = "cut off", interrupts.delivered
                     error = await body.run_chunks(chunks, self._values, self._show, self._wait)
                     if error is None or (_is_its_own(error) and interrupts.delivered == delivered):
                         self._stage = "ended" if error is None else "raised"
+                    if error is None and interrupts.delivered != delivered and on_main_thread():
+                        self._recorder.seen.whole.cannot_be_checked(Why.WENT_ON)
                 if self._workspace.owns_state:
                     body.flush_output(self._workspace.shell(False))
         except (KeyboardInterrupt, TimeUp) as late:
             error, self._stage = late, "cut off" if self._stage == "raised" else self._stage
         finally:
             self._recorder.stop()
+        if stepper:
+            stepper.close(has_ended=error is None)
+            self._recorder.lines, self._recorder.seconds = stepper.lines, self._recorder.seconds - stepper.overhead
         return error
 
     def _compile(self, shell: Any) -> Sequence[body.Chunk]:
         job = self._job
-        chunks = body.compile_body(job.code, shell)
+        chunks = body.compile_body(job.code, shell, has_steps=self._shelf is not None)
         if job.options.typed:
             typed.check_values(dict(job.code.shape.inputs), self._values, job.name, self._source_of)
         return chunks
@@ -113,21 +135,26 @@ class Attempt:
         job, recorder = self._job, self._recorder
         recorder.take_reads(bound)
         drawn_on = [root for root, called in job.code.shape.bare_calls if called not in libraries.words.exports]
-        self._slowly(recorder.variables.find_changes, drawn_on=drawn_on)
+        self._slowly(error, recorder.variables.find_changes, drawn_on=drawn_on)
         error = error or self._refusal(bound)
-        if error and not (job.operation_key and self._stage in ("cut off", "ended")):
-            leftovers = {name: value for name, value in bound.items() if value is not MISSING}
-            return Outcome(recorder.discard(), recorder.outputs, error=error, leftovers=leftovers)
-        written = self._slowly(recorder.seal, bound)
+        if error and not self._keeps_what_it_made(error):
+            return Outcome(recorder.discard(), recorder.outputs, error=error)
+        written = self._slowly(error, recorder.seal, bound, is_partial=error is not None)
         error = error or self._lacks_a_temporary(bound, written)
         result = recorder.result(written)
         if error:
             return Outcome(result.trace.reads, result.outputs, error=error, kept=result)
         return Outcome(result.trace.reads, result.outputs, result)
 
-    def _slowly(self, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def _keeps_what_it_made(self, error: BaseException) -> bool:
+        if self._job.operation_key:
+            return self._stage in ("cut off", "ended")
+        return self._job.keeps_partial and self._stage != "unstarted" and not isinstance(error, Held | HalfRestored)
+
+    def _slowly(self, error: BaseException | None, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """A second interrupt gives up the result, unless that can never be made again."""
-        return work(*args, **kwargs) if self._job.operation_key else abortable(work, *args, **kwargs)
+        is_irreplaceable = self._job.operation_key or (error and self._keeps_what_it_made(error))
+        return work(*args, **kwargs) if is_irreplaceable else abortable(work, *args, **kwargs)
 
     def _lacks_a_temporary(self, bound: dict[str, Any], written: dict[str, Version]) -> BadOption | None:
         node = self._job.name

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from nbgraph.library import libraries
 from nbgraph.resources.installation import is_ours
 from nbgraph.syntax.code import Code
+from nbgraph.syntax.sites import Sites
 from nbgraph.tracing.context import thread
 from nbgraph.values.digests import digest_of
 from nbgraph.workers.interrupts import on_interrupt
@@ -20,9 +21,10 @@ Chunk = tuple[CodeType, bool]
 """Compiled code, and whether its value is shown."""
 
 
-def compile_body(code: Code, shell: Any) -> Sequence[Chunk]:
-    if code.compiled is not None:
-        return code.compiled  # type: ignore[no-any-return]
+def compile_body(code: Code, shell: Any, has_steps: bool = False) -> Sequence[Chunk]:
+    """With `has_steps`, it asks before each statement that may be slow, and those are `code.sites`."""
+    if (known := (code.sites and code.sites.compiled) if has_steps else code.compiled) is not None:
+        return known  # type: ignore[no-any-return]
     statements, flags = code.tree.body, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     if shell:
         filename = shell.compile.cache(code.python, shell.execution_count - 1, raw_code=code.python)
@@ -34,6 +36,8 @@ def compile_body(code: Code, shell: Any) -> Sequence[Chunk]:
     if "__future__" in code.imports and shell:
         shell.compile(ast.Module(statements[:1], []), filename, "exec")
     flags |= shell.compile.flags if shell else 0
+    sites = Sites(code, statements) if has_steps else None
+    statements = sites.body if sites else statements
     if showing == "last_expr_or_assign":
         statements = [*statements, *_echo_of(statements)]
     chunks: list[Chunk] = []
@@ -41,7 +45,10 @@ def compile_body(code: Code, shell: Any) -> Sequence[Chunk]:
         is_value = isinstance(tree, ast.Expression)
         compiled = compile(tree, filename, "eval" if is_value else "exec", flags, True)
         chunks.append((compiled, is_value and not code.quiet))
-    code.compiled = tuple(chunks)
+    if sites:
+        code.sites, sites.compiled, sites.body = sites, tuple(chunks), []
+    else:
+        code.compiled = tuple(chunks)
     return chunks
 
 

@@ -22,17 +22,19 @@ from nbgraph.resources.key import Key
 from nbgraph.resources.secrets import Secret, secrets
 from nbgraph.resources.world import World
 from nbgraph.store.blobs import Blobs
+from nbgraph.store.cache import Cache
+from nbgraph.store.shelf import Shelf
 from nbgraph.syntax import idioms
 from nbgraph.tracing.context import claim_thread
 from nbgraph.tracing.job import Job, Outcome
 from nbgraph.tracing.namespace import Namespace
-from nbgraph.tracing.trace import Result
+from nbgraph.tracing.trace import Result, unstored_text
 from nbgraph.tracing.tracer import tracer
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values.version import Lost
 from nbgraph.workers import body
 from nbgraph.workers.attempt import Attempt
-from nbgraph.workers.packing import PackedJob, unstored_text
+from nbgraph.workers.packing import PackedJob
 from nbgraph.workers.shell import act_as_a_kernel, current_shell, environment_of_a_kernel
 
 DISPLAYS = frozenset({"display", ".display", ".show"})
@@ -41,6 +43,7 @@ DISPLAYS = frozenset({"display", ".display", ".show"})
 class Child:
     def __init__(self) -> None:
         self.world: World | None = None
+        self.cache: Cache | None = None
         self.one_at_a_time = threading.Lock()
 
 
@@ -54,6 +57,9 @@ class Request:
     blobs: Path | None
     """The store's blobs, where this process can reach them."""
     may_store: bool = False
+    cache_limit: int | None = None
+    secrets: Sequence[Secret] = ()
+    """Those that must stay out of the steps that it stores."""
 
 
 @dataclass
@@ -97,7 +103,8 @@ def work(request: Request) -> Reply:
         if request.blobs is None:
             secrets.in_hand.clear()  # A cluster's worker may have served someone else.
         blobs = Blobs(request.blobs or Path(os.devnull))
-        outcome = _attempt(request, Workspace(Namespace.private(), world, blobs.get, current_shell))
+        workspace = Workspace(Namespace.private(), world, blobs.get, current_shell)
+        outcome = _attempt(request, workspace, _shelf(child, request, world))
         reply = _result(outcome, outcome.result, request, blobs) if outcome.result else _failure(outcome)
         return replace(reply, secrets=list(secrets.in_hand.values()))
 
@@ -114,13 +121,23 @@ def _set_up(request: Request) -> World:
     return world
 
 
-def _attempt(request: Request, workspace: Workspace) -> Outcome:
+def _shelf(child: Child, request: Request, world: World) -> Shelf | None:
+    if request.blobs is None:
+        return None
+    for secret in request.secrets:
+        secrets.add(secret.text, secret.origin)
+    child.cache = child.cache or Cache(request.blobs.parent, warn=lambda _: None)  # The kernel warns.
+    child.cache.check(request.cache_limit)
+    return Shelf(child.cache, request.folder, world)
+
+
+def _attempt(request: Request, workspace: Workspace, shelf: Shelf | None) -> Outcome:
     job = request.packed.open(workspace.world)
     if not request.blobs:
         job.state = {key: each for key, each in job.state.items() if not key.kind.finds_modules}
     current_shell(_may_display(job))
     try:
-        return body.complete(Attempt(job, workspace).run())
+        return body.complete(Attempt(job, workspace, shelf).run())
     except Lost as lost:
         return Outcome(error=lost, stage="unstarted")
 
@@ -143,7 +160,7 @@ def _result(outcome: Outcome, result: Result, request: Request, blobs: Blobs) ->
 
 def _failure(outcome: Outcome) -> Reply:
     assert outcome.error
-    bare = Outcome(outcome.reads, outcome.outputs, harm=outcome.harm, stage=outcome.stage)
+    bare = Outcome(outcome.reads, outcome.outputs, harm=outcome.harm, stage=outcome.stage, lines=outcome.lines)
     if isinstance(outcome.error, Lost):
         return Reply(bare, lost=outcome.error.version.name)
     bare.error, text = _portable(outcome.error)

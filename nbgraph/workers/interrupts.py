@@ -104,6 +104,7 @@ def time_limit(seconds: float) -> Iterator[None]:
 
     def ring(*_: object) -> None:
         has_rung.append(True)
+        interrupts.delivered += 1
         raise TimeUp
 
     has_rung: list[bool] = []

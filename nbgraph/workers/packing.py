@@ -13,7 +13,8 @@ from nbgraph.resources.world import World
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.options import Options
 from nbgraph.syntax.references import References
-from nbgraph.tracing.job import Job, Outcome
+from nbgraph.tracing.job import Job, Outcome, Stepping
+from nbgraph.tracing.trace import unstored_text
 from nbgraph.values import changes
 from nbgraph.values.saved import Saved
 from nbgraph.values.version import Lost, Version
@@ -40,6 +41,7 @@ class PackedJob:
     """Each with the indices of its links, which come earlier, and its writer's name."""
     visible: dict[Key, int] = field(default_factory=dict)
     memory: dict[str, Any] = field(default_factory=dict)
+    stepping: Stepping | None = None
 
     def open(self, world: World) -> Job:
         copies: list[Version] = []
@@ -51,13 +53,17 @@ class PackedJob:
             visible[key].value = text
         scope = Scope(world, visible)
         inputs, state = {name: scope.variable(name) for name in self.inputs}, {key: visible[key] for key in self.state}
-        return Job(self.name, self.code, self.options, inputs, self.references, scope, state, self.operation_key)
-
-
-def unstored_text(versions: Mapping[Key, Version]) -> dict[Key, str | None]:
-    """State that is never pickled, as an environment variable is not, travels as it is."""
-    unstored = ((key, each.value) for key, each in versions.items() if key.kind.is_state and each.saved.stream is None)
-    return {key: value for key, value in unstored if isinstance(value, str | None)}
+        return Job(
+            self.name,
+            self.code,
+            self.options,
+            inputs,
+            self.references,
+            scope,
+            state,
+            self.operation_key,
+            stepping=self.stepping,
+        )
 
 
 def unportable(versions: Iterable[Version | None]) -> Version | None:
@@ -76,7 +82,7 @@ def needed_by(job: Job) -> list[Version]:
 def pack(job: Job) -> PackedJob:
     inputs, state, unstored = list(job.inputs), list(job.state), unstored_text(job.state)
     packed = PackedJob(job.name, job.code, job.options, job.references, job.operation_key, inputs, state, unstored)
-    files = job.scope.files()
+    packed.stepping, files = job.stepping, job.scope.files()
     pending = [*needed_by(job), *files.values()]
     indices: dict[Version, int] = {}
     while pending:

@@ -8,7 +8,7 @@ from nbgraph.errors import NotPortable
 from nbgraph.library import libraries
 from nbgraph.resources.secrets import secrets
 from nbgraph.resources.setups import Setup
-from nbgraph.store.blobs import Blobs
+from nbgraph.store.shelf import Shelf
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.recorder import OnSurprise
 from nbgraph.tracing.workspace import Workspace
@@ -46,18 +46,21 @@ def possible_place(job: Job, place: str) -> str:
 
 
 class OtherProcesses:
-    def __init__(self, workspace: Workspace, blobs: Blobs, folder: str) -> None:
-        self._world, self._blobs, self._folder = workspace.world, blobs, folder
+    def __init__(self, workspace: Workspace, shelf: Shelf) -> None:
+        self._world, self._cache, self._folder = workspace.world, shelf.cache, shelf.folder
+        self._blobs = shelf.cache.blobs
 
     def _request(self, job: Job) -> Request:
         packed = packing.pack(job)
         packed.memory = {name: bytes(data) for name, data in packed.memory.items()}
-        return Request(packed, self._folder, *self._world.at_start(), self._blobs.folder)
+        request = Request(packed, self._folder, *self._world.at_start(), self._blobs.folder)
+        request.cache_limit, request.secrets = self._cache.limit, list(secrets.in_hand.values())
+        return request
 
 
 class LocalProcesses(OtherProcesses):
-    def __init__(self, workspace: Workspace, blobs: Blobs, folder: str) -> None:
-        super().__init__(workspace, blobs, folder)
+    def __init__(self, workspace: Workspace, shelf: Shelf) -> None:
+        super().__init__(workspace, shelf)
         self._processes = Processes()
 
     async def start(self, job: Job, listener: Listener) -> Remote:
@@ -70,8 +73,8 @@ class LocalProcesses(OtherProcesses):
 
 
 class DaskWorkers(OtherProcesses):
-    def __init__(self, workspace: Workspace, blobs: Blobs, folder: str, address: Callable[[], str | None]) -> None:
-        super().__init__(workspace, blobs, folder)
+    def __init__(self, workspace: Workspace, shelf: Shelf, address: Callable[[], str | None]) -> None:
+        super().__init__(workspace, shelf)
         self._address = address
         self._cluster: Cluster | None = None
 
@@ -82,7 +85,7 @@ class DaskWorkers(OtherProcesses):
         return Remote(cluster.call(), job, request, listener)
 
     def _enclose_blobs(self, request: Request, job: Job) -> None:
-        request.blobs, memory = None, request.packed.memory
+        request.blobs, request.secrets, memory = None, (), request.packed.memory
         for version in packing.needed_by(job):
             try:
                 memory.update({n: bytes(self._blobs.get(n)) for n in version.saved.blobs if n not in memory})
@@ -109,13 +112,13 @@ class DaskWorkers(OtherProcesses):
 
 class Workers:
     def __init__(
-        self, workspace: Workspace, on_surprise: OnSurprise, blobs: Blobs, folder: str, dask: Callable[[], str | None]
+        self, workspace: Workspace, on_surprise: OnSurprise, shelf: Shelf, dask: Callable[[], str | None]
     ) -> None:
-        self._processes = LocalProcesses(workspace, blobs, folder)
-        self._dask = DaskWorkers(workspace, blobs, folder, dask)
+        self._processes = LocalProcesses(workspace, shelf)
+        self._dask = DaskWorkers(workspace, shelf, dask)
         self.at: dict[str, Worker] = {
-            "main": MainThread(workspace, on_surprise),
-            "thread": threads.Threads(workspace),
+            "main": MainThread(workspace, shelf, on_surprise),
+            "thread": threads.Threads(workspace, shelf),
             "process": self._processes,
             "dask": self._dask,
         }

@@ -8,13 +8,14 @@ from functools import partial
 from nbgraph.library import libraries
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.generators import is_seeded
-from nbgraph.resources.key import Versioned
+from nbgraph.resources.key import Key, Versioned
 from nbgraph.resources.setups import Setup
+from nbgraph.store.shelf import Shelf
 from nbgraph.syntax import idioms
 from nbgraph.tracing import context, output
 from nbgraph.tracing.job import Job, Outcome
 from nbgraph.tracing.namespace import Namespace
-from nbgraph.tracing.trace import versions_of
+from nbgraph.tracing.trace import Result, versions_of
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.workers import body, packing
 from nbgraph.workers.attempt import Attempt
@@ -43,18 +44,20 @@ def needs_main(job: Job) -> bool:
 
 
 class Threads:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, shelf: Shelf) -> None:
+        self._workspace, self._shelf = workspace, shelf
 
     async def start(self, job: Job, listener: Listener) -> "OnThread":
         workspace = replace(self._workspace, namespace=Namespace.private(), owns_state=False)
         copy = packing.pack(job).open(workspace.world)
+        copy.keeps_partial = job.keeps_partial
         listener.starting()
-        return OnThread(job, copy, workspace, listener)
+        return OnThread(job, copy, workspace, self._shelf, listener)
 
 
 class OnThread:
-    def __init__(self, job: Job, copy: Job, workspace: Workspace, listener: Listener) -> None:
+    def __init__(self, job: Job, copy: Job, workspace: Workspace, shelf: Shelf, listener: Listener) -> None:
+        self._shelf = shelf
         self._job, self._copy, self._workspace, self._listener = job, copy, workspace, listener
         self._attempt: Attempt | None = None
         self._thread = threading.Thread(target=self._work, name=f"nbgraph {job.name}", daemon=True)
@@ -73,7 +76,7 @@ class OnThread:
         context.claim_thread()
         try:
             self._put_own_state()
-            self._attempt = Attempt(self._copy, self._workspace, self._listener.echo)
+            self._attempt = Attempt(self._copy, self._workspace, self._shelf, self._listener.echo)
             self._listener.began()
             outcome = body.complete(self._attempt.run())
         except BaseException as error:
@@ -86,16 +89,23 @@ class OnThread:
                 self._workspace.world.put(key, self._workspace.load(version))
 
     def _take_in(self, outcome: Outcome) -> Outcome:
-        """Its results are linked to the notebook's own values, in place of the thread's copies."""
-        if result := outcome.result:
-            theirs, versions = result.versions, versions_of(result.trace, self._job.scope.variable)
-            for key, version in versions.items():
-                version.memory, version.borrowed = theirs[key].memory, theirs[key].borrowed
-            for key in packing.without_stream(versions):
-                if versions[key].links or versions[key].saved.references.reads:
-                    outcome.needs_main = Reason(Why.STUCK_ON_WORKER, key.name)
-                else:
-                    versions[key] = theirs[key]
-            outcome.result = result._replace(versions=versions)
-            outcome.prefers_main = any(key.kind.is_state for key in versions)
+        if outcome.result:
+            outcome.result, stuck = self._relinked(outcome.result)
+            outcome.needs_main = Reason(Why.STUCK_ON_WORKER, stuck[0].name) if stuck else None
+            outcome.prefers_main = any(key.kind.is_state for key in outcome.result.versions)
+        elif outcome.kept and self._job.keeps_partial:
+            outcome.kept, stuck = self._relinked(outcome.kept)
+            outcome.kept = None if stuck else outcome.kept
         return packing.checked(self._job, outcome)
+
+    def _relinked(self, result: Result) -> tuple[Result, list[Key]]:
+        """To the notebook's own values, in place of the thread's copies. Also gives those that cannot be."""
+        theirs, versions, stuck = result.versions, versions_of(result.trace, self._job.scope.variable), []
+        for key, version in versions.items():
+            version.memory, version.borrowed = theirs[key].memory, theirs[key].borrowed
+        for key in packing.without_stream(versions):
+            if versions[key].links or versions[key].saved.references.reads:
+                stuck.append(key)
+            else:
+                versions[key] = theirs[key]
+        return result._replace(versions=versions), stuck

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from nbgraph.store.shelf import Shelf
 from nbgraph.tracing.job import Job, Outcome
 from nbgraph.tracing.output import Echo
 from nbgraph.tracing.recorder import OnSurprise
@@ -35,10 +36,10 @@ class Worker(Protocol):
 class MainThread:
     """It runs in the user's own namespace, and has ended by the time that `start` returns."""
 
-    def __init__(self, workspace: Workspace, on_surprise: OnSurprise) -> None:
-        self._workspace, self._on_surprise = workspace, on_surprise
+    def __init__(self, workspace: Workspace, shelf: Shelf, on_surprise: OnSurprise) -> None:
+        self._workspace, self._shelf, self._on_surprise = workspace, shelf, on_surprise
 
     async def start(self, job: Job, listener: Listener) -> Outcome:
-        attempt = Attempt(job, self._workspace, listener.echo, self._on_surprise)
+        attempt = Attempt(job, self._workspace, self._shelf, listener.echo, self._on_surprise)
         listener.starting()
         return await attempt.run()

@@ -18,6 +18,7 @@ from nbgraph.resources.variables import Sharers, Variable, keyed, variables_of
 from nbgraph.store.erasure import withheld
 from nbgraph.store.journal import Entry, JournalUnavailable
 from nbgraph.store.records import decode, encode
+from nbgraph.store.shelf import ResultKey
 from nbgraph.tracing.job import Outcome
 from nbgraph.tracing.trace import Result, Trace, writes_of
 from nbgraph.values.digests import digest_bytes
@@ -105,7 +106,7 @@ class Effect:
         trace = _trace_of(entry)
         return self._as_result(self._outputs.restore(trace, engine.unkept_outputs.get(entry.id, {})), trace)
 
-    def _cache_key(self, entry: Entry) -> str:
+    def _cache_key(self, entry: Entry) -> ResultKey:
         identity = f"{self._cell.source.identity} {entry.key} {digest_bytes(entry.record or b'')}"
         return self._engine.results.key(identity, self._scope.gather(self.operation.references)[0], self._scope)
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from nbgraph.engine.engine import Engine
-from nbgraph.engine.results import PYTHON
 from nbgraph.fallbacks import fall_back
 from nbgraph.notebook.cell import Cell, writer_of
 from nbgraph.notebook.scope import CellScope, Inputs
@@ -21,6 +20,7 @@ from nbgraph.resources.packages import Package
 from nbgraph.resources.secrets import secrets
 from nbgraph.resources.variables import Origin, Variable, variables_of
 from nbgraph.resources.widgets import WidgetTraits
+from nbgraph.store.shelf import PYTHON
 from nbgraph.syntax.encoding import names_in
 from nbgraph.syntax.references import References
 from nbgraph.tracing import credentials

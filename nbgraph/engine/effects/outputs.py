@@ -7,13 +7,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from nbgraph.engine.engine import Engine
-from nbgraph.engine.results import for_disk, recognise_in_output
 from nbgraph.errors import BadExpression
 from nbgraph.fallbacks import fall_back
 from nbgraph.notebook.scope import CellScope
 from nbgraph.resources.secrets import secrets
 from nbgraph.resources.variables import Sharers, keyed, variables_of
 from nbgraph.store import erasure
+from nbgraph.store.shelf import for_disk, recognise_in_output
 from nbgraph.syntax.encoding import names_in
 from nbgraph.syntax.names import is_tracked
 from nbgraph.tracing import credentials

@@ -1,0 +1,109 @@
+"""From a step that has run and was slow, to a result that can stand for it."""
+
+import pickle
+import time
+import types
+from collections.abc import Mapping
+from typing import Any
+
+from nbgraph.library import libraries
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources.key import Key
+from nbgraph.resources.setups import Setup
+from nbgraph.resources.variables import LinesAbove, Variable, keyed
+from nbgraph.steps import payload
+from nbgraph.steps.operands import NotKept, Operands
+from nbgraph.steps.restoring import packages_behind
+from nbgraph.steps.situation import Situation, midway
+from nbgraph.syntax.sites import Site
+from nbgraph.tracing.folders import with_fixed_paths
+from nbgraph.tracing.job import Job
+from nbgraph.tracing.observation import Observation
+from nbgraph.tracing.recorder import Recorder
+from nbgraph.tracing.resource_use import ResourceUse
+from nbgraph.tracing.trace import Output, Result, Trace, writes_of
+from nbgraph.tracing.unseen import find_unseen
+from nbgraph.tracing.widget_use import WIDGET_VIEW
+from nbgraph.values.digests import ABSENT
+from nbgraph.values.version import MISSING
+
+
+class Keeper:
+    """Each method raises `NotKept` if the step will have to run again."""
+
+    def __init__(self, site: Site, situation: Situation, recorder: Recorder, seen: Observation) -> None:
+        self._site, self._situation, self._recorder, self._seen = site, situation, recorder, seen
+        self._values, self._survey = recorder.workspace.namespace.values, recorder.workspace.survey()
+
+    def result(self, value: Any, assigned: Mapping[str, Any], outputs: list[Output], seconds: float) -> Result:
+        """`assigned` are the names that it surely bound, whatever they held before."""
+        site, situation, seen = self._site, self._situation, self._seen
+        if reason := seen.volatile or seen.harm:
+            raise NotKept(reason)
+        operands, objects = situation.operands(), situation.identity[1]
+        use, outputs = self._resources(operands), _as_stored(outputs)
+        names = (*site.code.binds, *operands.references.stores)
+        now = {name: self._values.get(name, MISSING) for name in names if name in operands.bindings}
+        bound = {name: each for name, each in now.items() if each is not operands.bindings[name]} | dict(assigned)
+        given = payload.Payload(value, bound, payload.changes_to(operands, objects, self._survey))
+        if value is None and not (bound.keys() - site.loop_names or given.changes or outputs or use.writes):
+            raise NotKept(Reason(Why.GIVES_NOTHING))
+        versions = payload.sealed(given, operands, objects, self._survey, site.code.with_names, seconds)
+        use.take_libraries(versions.values(), bool(outputs))
+        self._check(use)
+        written = keyed(versions) | use.writes
+        trace = Trace(
+            use.reads | self._other_reads(operands),
+            writes_of(written),
+            pickle.dumps(outputs, 5) if outputs else b"",
+            made=time.time(),
+            imports=site.code.imports,
+            warned=any("Warning" in each.get("text", "") for each in outputs),
+            secret=seen.secret,
+        )
+        return with_fixed_paths(Result(trace, written, outputs), use)
+
+    def _resources(self, operands: Operands) -> ResourceUse:
+        job, scope, seen = self._recorder.job, self._situation.scope, self._seen
+        own = Job(job.name, self._site.code, job.options, {}, operands.references, scope, scope.state())
+        use = ResourceUse(own, scope.world, self._survey, seen)
+        use.start, use.modules = self._situation.start, use.modules | operands.modules
+        use.take_files()
+        use.take_state()
+        self._recorder.seen.configured.update(seen.configured)
+        return use
+
+    def _check(self, use: ResourceUse) -> None:
+        seen, situation, workspace = self._seen, self._situation, self._recorder.workspace
+        if seen.harm and seen.harm.why in (Why.APPENDS, Why.DELETES):
+            raise NotKept(Reason(Why.EDITS_FILE, seen.harm.subject))
+        if reason := seen.volatile or seen.harm:
+            raise NotKept(reason)
+        unseen = find_unseen(self._site.code, self._values, use.writes, workspace.world.modules.loaded, True)
+        for package in sorted(unseen.configured | seen.configured):
+            raise NotKept(Reason(Why.SETS_UP, package))
+        for package in (situation.midway | midway()) & packages_behind(use.reads):
+            raise NotKept(Reason(Why.MIDWAY, package))
+        for key in use.reads:
+            if key.kind is Setup and situation.is_stuck(key):
+                raise NotKept(Reason(Why.STUCK_SETTINGS, key.name))
+        for key, version in use.writes.items():
+            if key.kind.is_state and (version.saved.stream is None or not workspace.owns_state):
+                raise NotKept(Reason(Why.SETS_UP, key))
+
+    def _other_reads(self, operands: Operands) -> dict[Key, str]:
+        names = self._seen.names & self._values.keys()
+        for name in sorted(names - operands.snapshots.keys() - set(self._site.code.binds)):
+            if not isinstance(self._values[name], types.ModuleType):
+                raise NotKept(Reason(Why.LATE_NAME, name))
+        # The key has their digests. These are for the run around it, which may not know that it reads them.
+        reads = {Variable.key(name): ABSENT for name in names}
+        return reads | ({LinesAbove.key(): self._situation.lineage} if operands.digested_late else {})
+
+
+def _as_stored(outputs: list[Output]) -> list[Output]:
+    for library in libraries.having("rewrite_output"):
+        outputs = [*map(library.rewrite_output, outputs)]
+    if any(WIDGET_VIEW in each.get("data", ()) for each in outputs):
+        raise NotKept(Reason(Why.SHOWS_WIDGET))
+    return outputs

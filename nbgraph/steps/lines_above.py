@@ -1,0 +1,128 @@
+"""What a step takes from the lines above it in its cell, other than through its operands."""
+
+import ast
+import time
+import types
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from nbgraph.library import NO_LIBRARY, libraries
+from nbgraph.resources.files import File
+from nbgraph.resources.setups import IPYTHON
+from nbgraph.steps.operands import NotKept, Operands
+from nbgraph.syntax import idioms
+from nbgraph.syntax.code import Code, digest_of_tree
+from nbgraph.syntax.encoding import definition_of
+from nbgraph.syntax.paths import Uses
+from nbgraph.syntax.shape import root_name
+from nbgraph.syntax.sites import Site
+from nbgraph.tracing.recorder import Recorder
+from nbgraph.tracing.unseen import find_unseen
+from nbgraph.values.digests import digest_of
+
+FilesSoFar = tuple[int, int]
+"""How many the cell has opened, and how many it has looked at."""
+EVERY_PACKAGE = "builtins"
+"""All code reads its set-up."""
+PATIENCE = 0.005
+"""Seconds for digesting what a line that sets up a library is handed."""
+
+
+class Line(NamedTuple):
+    """A simple statement, with the tests and loops that decide whether it runs."""
+
+    statement: ast.stmt
+    guards: tuple[ast.expr, ...]
+
+
+class Above:
+    def __init__(self, recorder: Recorder) -> None:
+        self._job, self._seen, self._workspace = recorder.job, recorder.seen, recorder.workspace
+        self._values = recorder.workspace.namespace.values
+        self._packages: dict[ast.stmt, set[str]] = {}
+
+    def digest(self, site: Site, count: int, files: FilesSoFar | None = None, names: Iterable[str] = ()) -> str:
+        """Of the whole way to this step, the `count`th time that it is reached."""
+        codes = [Code.of([each]) for each in site.above]
+        codes = [*(code for code in codes[:-1] if not idioms.only_shows(code)), codes[-1]]
+        read = set(names).union(*(code.references.reads for code in codes))
+        inputs = sorted((name, each.digest) for name, each in self._job.inputs.items() if each and name in read)
+        return digest_of([code.digest for code in codes], inputs, self.digests_of(files or self.files_so_far()), count)
+
+    def files_so_far(self) -> FilesSoFar:
+        seen = self._seen.whole
+        return len(seen.opened), len(seen.checked)
+
+    def digests_of(self, files: FilesSoFar) -> list[str]:
+        seen = self._seen.whole
+        opened = [seen.world.digest(File.key(path)) for path in list(seen.opened)[: files[0]]]
+        return sorted([*opened, *list(seen.checked.values())[: files[1]]])
+
+    def set_ups(self, site: Site, count: int) -> dict[str, str]:
+        """For each package that they have set up, a digest of how."""
+        found: dict[str, list[str]] = {}
+        for line in _lines(site):
+            if packages := self._set_up_by(line.statement):
+                digest = self._digest_of_line(line) or self.digest(site, count)
+                for package in packages:
+                    found.setdefault(package, []).append(digest)
+        for package in self._seen.whole.configured - found.keys():
+            found[package] = [self.digest(site, count)]
+        return {package: digest_of(digests) for package, digests in found.items()}
+
+    def _set_up_by(self, statement: ast.stmt) -> set[str]:
+        if statement in self._packages:
+            return self._packages[statement]
+        if (root := _root_of(statement)) not in self._values:
+            return set()
+        helper, local = self._values[root], self._workspace.world.modules.loaded
+        is_helper = type(helper) is types.FunctionType and helper.__globals__ is self._values
+        definition = definition_of(helper.__code__) if is_helper else None
+        code = Code.of(definition.body if isinstance(definition, ast.FunctionDef) else [statement])
+        unseen = find_unseen(code, self._values, self._seen.whole.assigned, local, did_something=is_helper)
+        # A package that nbgraph knows nothing of may be there to patch another.
+        known = {
+            name for name in unseen.configured if name in (IPYTHON, *local) or libraries.of(name) is not NO_LIBRARY
+        }
+        self._packages[statement] = known | {EVERY_PACKAGE} if unseen.configured - known else known
+        return self._packages[statement]
+
+    def _digest_of_line(self, line: Line) -> str | None:
+        nodes: list[Any] = [line.statement, *map(ast.Expr, line.guards)]
+        operands = Operands(self._values, self._workspace.survey())
+        try:
+            operands.add_code(Uses(nodes), Code.of(nodes).references)
+            operands.digest(time.perf_counter() + PATIENCE)
+        except NotKept:
+            return None
+        return None if operands.put_off else digest_of(digest_of_tree(nodes), operands.digests())
+
+
+def _lines(site: Site) -> Iterator[Line]:
+    """Those that may have run before it."""
+    for statement in site.above[:-1]:
+        yield from _within(statement, site, ())
+    for line in _within(site.above[-1], site, ()):
+        if site.loops or (line.statement.end_lineno or 0) <= site.nodes[0].lineno:
+            yield line
+
+
+def _within(node: Any, site: Site, guards: tuple[ast.expr, ...]) -> Iterator[Line]:
+    if node in site.identity or isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return
+    if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign):
+        yield Line(node, guards)
+        return
+    deciding = () if node in site.loops else (getattr(node, field, None) for field in ("test", "iter", "subject"))
+    guards = (*guards, *filter(None, deciding))
+    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
+        for each in getattr(node, field, ()):
+            yield from _within(each, site, guards)
+
+
+def _root_of(statement: Any) -> str | None:
+    """The name that a bare call starts from, or that an assignment goes through."""
+    if isinstance(statement, ast.Expr):
+        return root_name(statement.value) if isinstance(statement.value, ast.Call) else None
+    targets = getattr(statement, "targets", None) or [statement.target]
+    return next((root_name(each) for each in targets if type(each) is not ast.Name), None)

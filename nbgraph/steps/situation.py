@@ -1,0 +1,131 @@
+"""All that a step's result can depend on, as it stands just before the step: its key, and a scope for its reads."""
+
+import time
+import types
+from functools import cached_property
+from typing import Any
+
+from nbgraph.library import libraries
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources.generators import RandomState
+from nbgraph.resources.key import Key
+from nbgraph.resources.module_data import ModuleData
+from nbgraph.resources.scope import Scope
+from nbgraph.resources.setups import Setup
+from nbgraph.steps.lines_above import Above
+from nbgraph.steps.operands import NotKept, Operands
+from nbgraph.syntax.references import EVERYTHING
+from nbgraph.syntax.sites import Site
+from nbgraph.tracing.recorder import Recorder
+from nbgraph.tracing.resource_use import Start, named_files
+from nbgraph.values.digests import digest_of
+from nbgraph.values.in_place import overlaps_among
+from nbgraph.values.saved import Saved
+from nbgraph.values.version import Version
+
+INERT = (int, float, bool, type(None), types.ModuleType, type(len))
+"""Operands of these types are the same afterwards, and need no look until the step has turned out to be slow."""
+
+
+def midway() -> set[str]:
+    return {library.name for library in libraries.having("is_midway") if library.is_midway()}
+
+
+def note_draws(recorder: Recorder) -> None:
+    generators = recorder.workspace.world[RandomState]
+    for key in generators.drawn_since(generators.marks):
+        recorder.seen.read_state(key)
+
+
+class Situation:
+    def __init__(
+        self, site: Site, count: int, recorder: Recorder, above: Above, deadline: float | None, is_likely: bool
+    ) -> None:
+        """The `count`th time that the site is reached. Operands are digested until the deadline. Raises `NotKept`."""
+        self._site, self._count, self._recorder, self._above = site, count, recorder, above
+        self._values, self._world = recorder.workspace.namespace.values, recorder.workspace.world
+        self.midway, self._own_set_ups = midway(), above.set_ups(site, count)
+        self._operands: Operands | None = None
+        self._files = above.files_so_far()
+        given = [self._values.get(name) for name in site.names or ()]
+        if is_likely or site.names is None or site.contexts or not all(type(each) in INERT for each in given):
+            operands = self._gather(deadline)
+            modules = {*operands.modules, *operands.references.imports}
+            named = named_files(operands.references.paths, modules)
+        else:
+            modules, named = {each.__name__ for each in given if type(each) is types.ModuleType}, {}
+        self.start = Start(self._state(modules), time.time_ns(), self._world[RandomState].marks, named)
+
+    def _gather(self, deadline: float | None) -> Operands:
+        site, code = self._site, self._site.code
+        if code.binds_anything or EVERYTHING in code.references.mentions:
+            raise NotKept(Reason(Why.SEES_EVERYTHING))
+        self._operands = operands = Operands(self._values, self._recorder.workspace.survey())
+        if site.contexts:
+            operands.add_names(site.context_names)
+            operands.digest(deadline)
+            if operands.reads_a_clock:
+                raise NotKept(Reason(Why.TIMED))
+        operands.add_code(site.uses, code.references)
+        operands.digest(deadline)
+        return operands
+
+    @cached_property
+    def lineage(self) -> str:
+        names = self._operands.bindings if self._operands else ()
+        return self._above.digest(self._site, self._count, self._files, names)
+
+    def _state(self, modules: set[str]) -> dict[Key, Any]:
+        world = self._world
+        for name in world.modules.behind(modules) & world.modules.loaded.keys() if world.modules.loaded else ():
+            if world[ModuleData].look_again(name):
+                self._recorder.seen.whole.configured.add(name.partition(".")[0])
+                self._own_set_ups[name.partition(".")[0]] = self._above.digest(self._site, self._count, self._files)
+        note_draws(self._recorder)
+        return world.snapshot()
+
+    @property
+    def lacks_digests(self) -> bool:
+        return self._operands is None or bool(self._operands.put_off)
+
+    @property
+    def known_operands(self) -> Operands | None:
+        return self._operands
+
+    def operands(self) -> Operands:
+        """All of them, digested now if they were not before. Raises `NotKept`."""
+        if self._operands is None:
+            operands = self._gather(None)
+            if not operands.bindings.keys() <= set(self._site.names or ()):
+                raise NotKept(Reason(Why.SEES_EVERYTHING))
+        elif (operands := self._operands).put_off:
+            operands.digest_late()
+        return operands
+
+    @cached_property
+    def identity(self) -> tuple[str, list[Any]]:
+        """Equal for steps that do the same if their reads match. With the objects among its operands."""
+        operands, job = self.operands(), self._recorder.job
+        objects, sharing = operands.objects()
+        hidden: list[object] = []
+        if modules := {name for walk in operands.walks for name in walk.hides_reads}:
+            holders = (each for each in job.inputs.values() if each and not modules.isdisjoint(each.saved.modules))
+            hidden = [sorted(each.digest for each in holders), self._above.digests_of(self._files)]
+        declared = job.options.reads, job.options.writes, job.stepping and job.stepping.salt
+        parts = operands.digests(), sharing, overlaps_among(objects), hidden
+        return digest_of(self._site.digest, declared, parts), objects
+
+    @cached_property
+    def scope(self) -> Scope:
+        world, survey = self._world, self._recorder.workspace.survey()
+        state = {key: world.version_of(key, value, survey) for key, value in self.start.state.items()}
+        state |= {key: version for key, version in self._recorder.job.state.items() if key.kind is Setup}
+        for package, digest in self._own_set_ups.items():
+            inherited = state.get(key := Setup.key(package))
+            state[key] = Version(key.text, Saved(digest_of(inherited and inherited.digest, digest)), (), None)
+        return Scope(world, state)
+
+    def is_stuck(self, key: Key) -> bool:
+        """Whether the kernel has a set-up that a clean run would not have here."""
+        inherited, applied = self._recorder.job.state.get(key), self._world[Setup].applied.get(key.name, "")
+        return key.name not in self._own_set_ups and applied != (inherited.digest if inherited else "")
