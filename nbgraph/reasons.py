@@ -38,6 +38,7 @@ class Why(Enum):
     GIVES_OPAQUE = "gives a {0} that cannot be stored"
     GIVES_NOTHING = "gives no value, change, file or output"
     GIVES_TOO_MUCH = "gives more than is worth storing for its time"
+    TAKES_TOO_MUCH = "takes `{0}`, which is too large to check for its time"
     EDITS_FILE = "changes {0} in place"
     MIDWAY = "adds to something that {0} has open"
     REDIRECTED = "runs while output is redirected"

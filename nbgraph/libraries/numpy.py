@@ -9,6 +9,7 @@ import pickle
 import sys
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from pickle import PickleBuffer
 from typing import Any, Protocol
 
@@ -20,6 +21,7 @@ from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
 from nbgraph.values import rebuild
 from nbgraph.values.constructors import constructor
+from nbgraph.values.digests import digest_bytes
 from nbgraph.values.encoding import Encoder, checksum
 from nbgraph.values.passes import ATOMS
 from nbgraph.values.saved import INLINE
@@ -137,7 +139,7 @@ def overlap(first: Array, second: Array) -> bool:
 
 
 def _contents(plain: Array, walk: Walk) -> Any:
-    if plain.nbytes > walk.limit * (1 if plain.dtype.hasobject else 16):
+    if plain.nbytes > (walk.limit if plain.dtype.hasobject else walk.array_limit):
         raise TooBig
     root: Any = plain
     while (below := root.obj if isinstance(root, memoryview) else getattr(root, "base", None)) is not None:
@@ -155,9 +157,20 @@ def _contents(plain: Array, walk: Walk) -> Any:
             return array_of_atoms, (*_flat(data), plain.shape, order, flags.writeable)
     elif plain.dtype.hasobject or not plain.nbytes or type(plain.dtype).__module__ != "numpy.dtypes":
         return plain.__reduce__()
+    elif plain.dtype.names and (mask := _mask_of_fields(plain.dtype)) is not None and walk.digesting():
+        data = digest_bytes(plain.ravel(order).view("u1").reshape(-1, plain.itemsize) & mask)
     else:
         data = PickleBuffer(plain.ravel(order).view("u1"))
     return array, (data, plain.dtype, plain.shape, order, flags.writeable)
+
+
+@lru_cache(64)
+def _mask_of_fields(dtype: Any) -> Any:
+    """None if a record has no padding. That holds whatever was in the memory before, as in a decision tree's nodes."""
+    mask = sys.modules["numpy"].zeros(dtype.itemsize, "u1")
+    for field, offset, *_ in dtype.fields.values():
+        mask[offset : offset + field.itemsize] = 255
+    return None if mask.all() else mask
 
 
 @library.reduces("ndarray")
@@ -168,7 +181,7 @@ def reduce_array(value: Array, walk: Walk) -> Any:
     if cls is np.ndarray:
         if walk.aggregates and value.nbytes < 512 and value.base is None:
             return None
-        if value.nbytes:
+        if value.nbytes and not (walk.canonical and value.dtype.names):  # Such a one is reduced twice.
             ArrayMemory.of(walk).arrays.append(value)
         return _contents(value, walk)
     if isinstance(value, np.memmap) and value.filename:

@@ -1,6 +1,7 @@
 """polars: long columns of numbers go out of band, and a lazy plan stands for the files that it will read."""
 
 import sys
+from pickle import PickleBuffer
 from typing import Any
 
 from nbgraph.libraries.numpy import Detached
@@ -8,6 +9,7 @@ from nbgraph.library import Library, Words
 from nbgraph.tracing.patches import Patches
 from nbgraph.tracing.readers import runs_sql
 from nbgraph.values.constructors import constructor
+from nbgraph.values.digests import digest_bytes
 from nbgraph.values.encoding import Encoder
 from nbgraph.values.plans import reduce_expression, reduce_lazy
 from nbgraph.values.walk import Walk
@@ -45,9 +47,40 @@ def reduce_frame(table: Any, walk: Walk) -> Any:
     return frame, ([_column(column) for column in table.get_columns()],)
 
 
+@constructor("polars_column")
+def column_from(state: Any) -> Any:
+    import polars
+
+    (column := polars.Series()).__setstate__(bytes(state))
+    return column
+
+
+@library.reduces("Series")
+def reduce_column(column: Any, walk: Walk) -> Any:
+    if len(column) < LONG or type(column) is not sys.modules["polars"].Series or column.dtype.is_object():
+        return walk.standard(column)
+    if not walk.digesting():
+        return column_from, (PickleBuffer(column.__getstate__()),)
+    # However it is cut into chunks, and whatever stands behind a null.
+    nulls, physical = column.is_null().to_numpy() if column.null_count() else None, column.to_physical()
+    if str(column.dtype) == "String":
+        pieces: tuple[Any, ...] = column.str.len_bytes().fill_null(0).to_numpy(), column.str.join("").cast(bytes).item()
+    elif str(physical.dtype) == "Boolean" or (
+        _is_plain(physical) and not str(column.dtype).startswith(("Cat", "Enum"))
+    ):
+        pieces = (physical.fill_null(strategy="zero").to_numpy(),)
+    else:
+        pieces = (column.rechunk().__getstate__(),)
+    raw = (each if isinstance(each, bytes) else each.view("u1") for each in (nulls, *pieces) if each is not None)
+    return list, ((column.name, str(column.dtype), *map(digest_bytes, raw)),)
+
+
+def _is_plain(column: Any) -> bool:
+    return str(column.dtype).startswith(("Int", "UInt", "Float")) and not str(column.dtype).endswith("128")
+
+
 def _column(column: Any) -> Any:
-    is_plain = str(column.dtype).startswith(("Int", "UInt", "Float")) and not str(column.dtype).endswith("128")
-    return (column.name, Detached(column.to_numpy())) if is_plain and not column.null_count() else column
+    return (column.name, Detached(column.to_numpy())) if _is_plain(column) and not column.null_count() else column
 
 
 def _parts_of(table: Any, kind: str, name: str, keys: list[Any]) -> dict[Any, Any] | None:

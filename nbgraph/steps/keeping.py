@@ -13,6 +13,7 @@ from nbgraph.resources.setups import Setup
 from nbgraph.resources.variables import LinesAbove, Variable, keyed
 from nbgraph.steps import payload
 from nbgraph.steps.operands import NotKept, Operands
+from nbgraph.steps.patience import deadline_for
 from nbgraph.steps.restoring import packages_behind
 from nbgraph.steps.situation import Situation, midway
 from nbgraph.syntax.sites import Site
@@ -40,7 +41,9 @@ class Keeper:
         site, situation, seen = self._site, self._situation, self._seen
         if reason := seen.volatile or seen.harm:
             raise NotKept(reason)
-        operands, objects = situation.operands(), situation.identity[1]
+        if (operands := situation.operands()).put_off:
+            operands.digest_late(deadline_for(seconds))
+        objects = situation.identity[1]
         use, outputs = self._resources(operands), _as_stored(outputs)
         names = (*site.code.binds, *operands.references.stores)
         now = {name: self._values.get(name, MISSING) for name in names if name in operands.bindings}

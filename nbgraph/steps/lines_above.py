@@ -19,6 +19,7 @@ from nbgraph.syntax.sites import Site
 from nbgraph.tracing.recorder import Recorder
 from nbgraph.tracing.unseen import find_unseen
 from nbgraph.values.digests import digest_of
+from nbgraph.values.snapshot import Deadline
 
 FilesSoFar = tuple[int, int]
 """How many the cell has opened, and how many it has looked at."""
@@ -92,7 +93,7 @@ class Above:
         operands = Operands(self._values, self._workspace.survey())
         try:
             operands.add_code(Uses(nodes), Code.of(nodes).references)
-            operands.digest(time.perf_counter() + PATIENCE)
+            operands.digest(Deadline(time.perf_counter() + PATIENCE))
         except NotKept:
             return None
         return None if operands.put_off else digest_of(digest_of_tree(nodes), operands.digests())

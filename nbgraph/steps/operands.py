@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from nbgraph.fallbacks import fall_back
 from nbgraph.library import libraries
 from nbgraph.reasons import Reason, Why
 from nbgraph.syntax import idioms
@@ -13,7 +14,7 @@ from nbgraph.syntax.references import EVERYTHING, References, join, references_o
 from nbgraph.values.digests import ABSENT, digest_bytes
 from nbgraph.values.passes import ATOMS
 from nbgraph.values.paths import Copies, part_of
-from nbgraph.values.snapshot import Opaque, Snapshot
+from nbgraph.values.snapshot import Deadline, Opaque, Snapshot
 from nbgraph.values.version import MISSING
 from nbgraph.values.walk import Survey, TooBig
 
@@ -83,7 +84,7 @@ class Operands:
         for name in names:
             self._whole(self._global(name))
 
-    def digest(self, deadline: float | None) -> None:
+    def digest(self, deadline: Deadline | None) -> None:
         """Raises `NotKept`."""
         while self._pending or self._drop_shortcuts():
             label, value = self._pending.popitem()
@@ -93,15 +94,18 @@ class Operands:
                 self.put_off[label] = value
             except Opaque as opaque:
                 raise NotKept(Reason(Why.OPAQUE, label, opaque.args[0])) from None
-            except Exception:
+            except Exception as error:
+                fall_back(f"`{label}` does not pickle", error, is_ours=False)
                 raise NotKept(Reason(Why.OPAQUE, label, type(value).__name__)) from None
             else:
                 self._follow(value, snapshot)
 
-    def digest_late(self) -> None:
+    def digest_late(self, deadline: Deadline) -> None:
         early, self._pending, self.put_off = set(self.snapshots), self.put_off, {}
         self._survey.hashes.clear()
-        self.digest(None)
+        self.digest(deadline)
+        for label in self.put_off:
+            raise NotKept(Reason(Why.TAKES_TOO_MUCH, label))
         self.digested_late = self.snapshots.keys() - early
 
     @property

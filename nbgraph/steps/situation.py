@@ -21,6 +21,7 @@ from nbgraph.tracing.resource_use import Start, named_files
 from nbgraph.values.digests import digest_of
 from nbgraph.values.in_place import overlaps_among
 from nbgraph.values.saved import Saved
+from nbgraph.values.snapshot import Deadline
 from nbgraph.values.version import Version
 
 INERT = (int, float, bool, type(None), types.ModuleType, type(len))
@@ -39,7 +40,7 @@ def note_draws(recorder: Recorder) -> None:
 
 class Situation:
     def __init__(
-        self, site: Site, count: int, recorder: Recorder, above: Above, deadline: float | None, is_likely: bool
+        self, site: Site, count: int, recorder: Recorder, above: Above, deadline: Deadline | None, is_likely: bool
     ) -> None:
         """The `count`th time that the site is reached. Operands are digested until the deadline. Raises `NotKept`."""
         self._site, self._count, self._recorder, self._above = site, count, recorder, above
@@ -56,7 +57,7 @@ class Situation:
             modules, named = {each.__name__ for each in given if type(each) is types.ModuleType}, {}
         self.start = Start(self._state(modules), time.time_ns(), self._world[RandomState].marks, named)
 
-    def _gather(self, deadline: float | None) -> Operands:
+    def _gather(self, deadline: Deadline | None) -> Operands:
         site, code = self._site, self._site.code
         if code.binds_anything or EVERYTHING in code.references.mentions:
             raise NotKept(Reason(Why.SEES_EVERYTHING))
@@ -93,14 +94,13 @@ class Situation:
         return self._operands
 
     def operands(self) -> Operands:
-        """All of them, digested now if they were not before. Raises `NotKept`."""
+        """Raises `NotKept`."""
         if self._operands is None:
             operands = self._gather(None)
             if not operands.bindings.keys() <= set(self._site.names or ()):
                 raise NotKept(Reason(Why.SEES_EVERYTHING))
-        elif (operands := self._operands).put_off:
-            operands.digest_late()
-        return operands
+            return operands
+        return self._operands
 
     @cached_property
     def identity(self) -> tuple[str, list[Any]]:

@@ -13,6 +13,7 @@ from nbgraph.steps.keeping import Keeper
 from nbgraph.steps.ledger import Ledger, as_changes, merged
 from nbgraph.steps.lines_above import Above
 from nbgraph.steps.operands import NotKept
+from nbgraph.steps.patience import Patience, deadline_for, looks_slow
 from nbgraph.steps.restoring import Restorer
 from nbgraph.steps.situation import Situation, note_draws
 from nbgraph.store.shelf import Shelf
@@ -25,11 +26,6 @@ from nbgraph.tracing.resource_use import use_declared_files
 from nbgraph.tracing.trace import SLOW, Output, SlowLine
 from nbgraph.values.version import MISSING
 
-ALLOWANCE = 0.02
-"""Seconds spent on digesting operands for statements that have never been slow, from one slow step to the next."""
-WORTH_ANY_WAIT = 1
-"""A statement that took so many seconds has all its operands digested first."""
-
 
 class Body:
     """What the steps of one attempt share."""
@@ -41,7 +37,7 @@ class Body:
         self.ledger, self.above = Ledger(shelf, self.stepping), Above(recorder)
         self.streams = sys.stdout, sys.stderr
         self.counts: Counter[Site] = Counter()
-        self.allowance = ALLOWANCE
+        self.patience = Patience()
         self.overhead = self.saved = 0.0
         self.has_stopwatch = False
         """Whether a notebook function has just read a clock, and may again once a step has ended."""
@@ -81,15 +77,16 @@ class Step:
         body.counts[site] += 1
         if self._refusal:
             return None
-        before, began = body.ledger.seconds_before(site), time.perf_counter()
-        patience = body.allowance if before is None else ALLOWANCE + before
-        deadline = None if patience > WORTH_ANY_WAIT else began + patience
+        if before := body.ledger.seconds_before(site):
+            deadline = deadline_for(before * 2)
+        else:
+            deadline = body.patience.deadline(body.counts[site] == 1 and looks_slow(site, self._values))
         try:
             self._situation = Situation(site, body.counts[site], self._recorder, body.above, deadline, bool(before))
         except NotKept as refusal:
             self._refusal = refusal.args[0]
-        if before is None:
-            body.allowance -= time.perf_counter() - began
+        if not before:
+            body.patience.spend()
             return None
         return self._look_up(self._situation) if self._situation and not self._situation.lacks_digests else None
 
@@ -106,7 +103,8 @@ class Step:
         shift = site.line - next(line.line for line in trace.lines if line.site == site.digest)
         lines = (each._replace(line=each.line + shift, saved=each.seconds, restored=each.times) for each in trace.lines)
         body.ledger.add(site, lines, parts)
-        self.value, body.saved, body.allowance = given.value, body.saved + trace.seconds, ALLOWANCE
+        self.value, body.saved = given.value, body.saved + trace.seconds
+        body.patience.renew()
         return outputs
 
     def begin(self) -> None:
@@ -157,7 +155,7 @@ class Step:
         line = SlowLine(site.digest, site.line, site.label, times=1, changes=self._changes)
         if (own := seconds - sum(each.seconds - each.saved for each in kept)) <= SLOW:
             return
-        self._body.allowance = ALLOWANCE
+        self._body.patience.renew()
         try:
             line, parts = self._store(line._replace(seconds=own), kept, seen, assigned, outputs)
         except NotKept as refusal:

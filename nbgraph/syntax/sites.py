@@ -14,6 +14,7 @@ A loop stands twice: with questions for as long as its turns are slow, and then 
 
 import ast
 import copy
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +35,9 @@ COLLECTS = frozenset({"append", "appendleft", "extend", "add", "insert", "update
 """Calls that only put their arguments somewhere. The arguments are the steps, and the call runs again."""
 MAGIC_CALLS = ("run_cell_magic", "run_line_magic")
 CLOCK_MENTIONS = CLOCKS | {f".{name}" for name in CLOCKS}
+WORKING = (ast.Call, ast.comprehension)
+MAY_REFER = re.compile(r"[.\s@~]")
+"""Found in any text that is a file's name, a query or a formula."""
 LOAD = ast.Load()
 N = TypeVar("N", bound=ast.AST)
 
@@ -51,7 +55,9 @@ class Site:
     loops: tuple[ast.stmt, ...]
     """Those that it stands in, outermost first."""
     names: Sequence[str] | None = None
-    """For an expression that spells no file's name: all the names in it."""
+    """For an expression with no text that may refer to anything: all the names in it."""
+    called: Sequence[str] = ()
+    """For an expression: the name of each call, and an empty one for a comprehension."""
 
     @cached_property
     def digest(self) -> str:
@@ -165,8 +171,8 @@ class Sites:
         self.timed[digest_of_tree(statements)] = self._top_level(statements, at)
         self._offset = outer
 
-    def _add(self, kind: Any, nodes: Sequence[Any], identity: Sequence[Any], at: Place, names: Any = None) -> ast.expr:
-        self.all.append(Site(kind, nodes, identity, nodes[0].lineno + self._offset, *at, names))
+    def _add(self, kind: Any, nodes: Sequence[Any], identity: Sequence[Any], at: Place, *facts: Any) -> ast.expr:
+        self.all.append(Site(kind, nodes, identity, nodes[0].lineno + self._offset, *at, *facts))
         return _located(ast.Constant(len(self.all) - 1), nodes[0])
 
     def _value(self, node: ast.expr, identity: Sequence[Any], at: Place) -> ast.expr:
@@ -174,11 +180,12 @@ class Sites:
             return node
         if not _may_be_slow(parts := _parts_of(node)):
             return node
-        spells_files = any(
-            type(each) is ast.Constant and type(each.value) is str and "." in each.value for each in parts
+        may_refer = any(
+            type(each) is ast.Constant and type(each.value) is str and MAY_REFER.search(each.value) for each in parts
         )
-        names = None if spells_files else [each.id for each in parts if type(each) is ast.Name]
-        index = self._add("value", [node], identity, at, names)
+        names = None if may_refer else [each.id for each in parts if type(each) is ast.Name]
+        called = [called_name(each) if type(each) is ast.Call else "" for each in parts if type(each) in WORKING]
+        index = self._add("value", [node], identity, at, names, called)
         asked = ast.IfExp(_ask("restores", node, index), _ask("value", node), _ask("keep", node, index, node))
         return _located(asked, node)
 

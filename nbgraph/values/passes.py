@@ -60,7 +60,7 @@ class Sink:
         self.chunks: list[bytes] | None = [] if keep else None
         self.buffers: list[tuple[str, memoryview]] = []
         self.written = self.size = 0
-        self._survey, self._limit, self._buffer_limit = walk.survey, limit, 16 * walk.limit
+        self._survey, self._limit, self._buffer_limit = walk.survey, limit, walk.array_limit
 
     def write(self, data: Any) -> None:
         size = memoryview(data).nbytes

@@ -19,6 +19,15 @@ LARGEST_GUESS = 16 * 2**20
 """No time is spent on an array or a list that will not be done by any deadline."""
 
 
+HASHED_A_SECOND = 2e9
+
+
+class Deadline(NamedTuple):
+    time: float
+    spares_arrays: bool = False
+    """Whether memory that is only hashed may take as long as it needs."""
+
+
 class Opaque(Exception):
     """It holds something that cannot be digested, or a figure or a widget. The argument is that thing's type."""
 
@@ -41,11 +50,13 @@ NO_SHAPE = Shape(0, ())
 
 
 class Snapshot:
-    def __init__(self, value: Any, survey: Survey, deadline: float | None = None, known: Sequence[Any] = ()) -> None:
+    def __init__(self, value: Any, survey: Survey, deadline: Deadline | None = None, known: Sequence[Any] = ()) -> None:
         """Raises `Opaque`, or `TooBig` once the deadline has passed. The `known` objects keep their ordinals."""
-        is_late = deadline is not None and time.perf_counter() > deadline
+        is_late = deadline is not None and time.perf_counter() > deadline.time
         self.walk = Walk(survey, float("inf") if deadline is None else ALWAYS_QUICK if is_late else LARGEST_GUESS)
         self.walk.canonical = True
+        if deadline and deadline.spares_arrays:
+            self.walk.array_limit = float("inf")
         self.objects = list(known)
         """Those that can change. Some exist only in a reduction, and are made anew for each snapshot."""
         self.forms: list[Form] = []
@@ -107,9 +118,13 @@ class Snapshot:
         walk, sink = self.walk, self._sink
         if walk.opaque or walk.widgets or walk.aggregates or walk.borrowed_aggregates:
             raise Opaque(type((*walk.opaque, *walk.widgets)[0]).__name__ if walk.opaque or walk.widgets else "figure")
-        if self._deadline is not None and sink.written + sink.size / 16 + PER_OBJECT * len(self.objects) > ALWAYS_QUICK:
-            if time.perf_counter() > self._deadline:
-                raise TooBig
+        if (deadline := self._deadline) is None:
+            return
+        hashed = sink.size - sink.written
+        weight = sink.written + PER_OBJECT * len(self.objects) + (0 if deadline.spares_arrays else hashed / 16)
+        due = deadline.time + deadline.spares_arrays * hashed / HASHED_A_SECOND
+        if weight > ALWAYS_QUICK and time.perf_counter() > due:
+            raise TooBig
 
 
 class _Pickler(pickle.Pickler):

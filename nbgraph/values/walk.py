@@ -112,7 +112,8 @@ class Walk:
 
     def __init__(self, survey: Survey, limit: float = float("inf")) -> None:
         self.survey = survey
-        self.limit = limit
+        self.limit, self.array_limit = limit, 16 * limit
+        """In bytes: of pickle, and of memory that is only hashed."""
         self.canonical = False
         """Set while digesting, when what does not matter to a reader must be left out."""
         self.named: set[int] = set()
