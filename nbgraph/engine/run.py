@@ -143,6 +143,7 @@ class Run:
             return wait
         if step.is_body:
             step.key = self._engine.results.key(step.code.digest + step.options.meaning + step.salt, inputs, scope)
+            self.turns.of(step.cell).set_apart(step)
             if isinstance(found := self._look_up(step, scope, "all"), Result):
                 show(found.outputs, self._echo_of(step))
                 return self._succeed(step, number)
@@ -236,7 +237,7 @@ class Run:
         items = sorted((key.text, each.digest) for key, each in step.overlay.items()) if options.each else ()
         return Stepping(
             cell.name,
-            digest_of(step.salt, items) if step.salt or items else "",
+            digest_of(step.salt, step.twin, items) if step.salt or items else "",
             restores=forced is not Why.FORCED,
             redraws=forced is Why.DRAWN_AGAIN or step.attempts > 0,
             taken=self._engine.results.holders.taken_from(cell),

@@ -46,6 +46,8 @@ class Step:
 
     job: Job | None = None
     key: ResultKey | None = None
+    twin: int = 0
+    """How many branches before it have the same inputs."""
     attempts: int = 0
     redos: int = 0
     """Attempts that did not count, having run too early or in the wrong place."""

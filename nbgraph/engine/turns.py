@@ -19,6 +19,16 @@ class Turn:
     program: Program | None = None
     steps: list[Step] = field(default_factory=list)
     """Those that the program waits for."""
+    twins: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By key, the branches that have it."""
+
+    def set_apart(self, step: Step) -> None:
+        """Branches with equal inputs may each draw their own numbers, as the turns of a loop would."""
+        assert step.key
+        twins = self.twins.setdefault(step.key.here, {})
+        if number := twins.setdefault(step.name, len(twins)):
+            step.key.set_apart(str(number))
+        step.twin = number
 
 
 class Turns:

@@ -21,8 +21,6 @@ from nbgraph.tracing.unseen import find_unseen
 from nbgraph.values.digests import digest_of
 from nbgraph.values.snapshot import Deadline
 
-FilesSoFar = tuple[int, int]
-"""How many the cell has opened, and how many it has looked at."""
 EVERY_PACKAGE = "builtins"
 """All code reads its set-up."""
 PATIENCE = 0.005
@@ -42,33 +40,30 @@ class Above:
         self._values = recorder.workspace.namespace.values
         self._packages: dict[ast.stmt, set[str]] = {}
 
-    def digest(self, site: Site, count: int, files: FilesSoFar | None = None, names: Iterable[str] = ()) -> str:
+    def digest(self, site: Site, count: int, files: list[str], names: Iterable[str] = ()) -> str:
         """Of the whole way to this step, the `count`th time that it is reached."""
         codes = [Code.of([each]) for each in site.above]
         codes = [*(code for code in codes[:-1] if not idioms.only_shows(code)), codes[-1]]
         read = set(names).union(*(code.references.reads for code in codes))
         inputs = sorted((name, each.digest) for name, each in self._job.inputs.items() if each and name in read)
-        return digest_of([code.digest for code in codes], inputs, self.digests_of(files or self.files_so_far()), count)
+        return digest_of([code.digest for code in codes], inputs, files, count)
 
-    def files_so_far(self) -> FilesSoFar:
+    def files(self) -> list[str]:
+        """A digest of each that the cell has used so far."""
         seen = self._seen.whole
-        return len(seen.opened), len(seen.checked)
-
-    def digests_of(self, files: FilesSoFar) -> list[str]:
-        seen = self._seen.whole
-        opened = [seen.world.digest(File.key(path)) for path in list(seen.opened)[: files[0]]]
-        return sorted([*opened, *list(seen.checked.values())[: files[1]]])
+        contents = (seen.world.digest(File.key(path)) for path in (*seen.opened, *seen.written))
+        return sorted([*contents, *seen.checked.values()])
 
     def set_ups(self, site: Site, count: int) -> dict[str, str]:
         """For each package that they have set up, a digest of how."""
         found: dict[str, list[str]] = {}
         for line in _lines(site):
             if packages := self._set_up_by(line.statement):
-                digest = self._digest_of_line(line) or self.digest(site, count)
+                digest = self._digest_of_line(line) or self.digest(site, count, self.files())
                 for package in packages:
                     found.setdefault(package, []).append(digest)
         for package in self._seen.whole.configured - found.keys():
-            found[package] = [self.digest(site, count)]
+            found[package] = [self.digest(site, count, self.files())]
         return {package: digest_of(digests) for package, digests in found.items()}
 
     def _set_up_by(self, statement: ast.stmt) -> set[str]:
@@ -85,7 +80,7 @@ class Above:
         known = {
             name for name in unseen.configured if name in (IPYTHON, *local) or libraries.of(name) is not NO_LIBRARY
         }
-        self._packages[statement] = known | {EVERY_PACKAGE} if unseen.configured - known else known
+        self._packages[statement] = unseen.configured | ({EVERY_PACKAGE} if unseen.configured - known else set())
         return self._packages[statement]
 
     def _digest_of_line(self, line: Line) -> str | None:

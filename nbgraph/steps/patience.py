@@ -12,6 +12,7 @@ FOR_ANY, FOR_LIKELY = 0.02, 0.25
 """Seconds from one slow step to the next: for any statement, and for the arrays of those that look slow."""
 SHARE = 0.25
 """Of the time that a statement is known to take."""
+A_FEW_OBJECTS = 2048
 WORK = re.compile(r"$|(partial_)?fit|train|optimi[sz]e|minimi[sz]e|solve|cross_val|predict|evaluate|apply|map|sample$")
 
 
@@ -27,10 +28,15 @@ def deadline_for(seconds: float) -> Deadline:
 class Patience:
     """For the statements of one attempt that have never been slow."""
 
-    _spent = _began = 0.0
+    def __init__(self) -> None:
+        self._spent = self._began = 0.0
+        self.were_quick: set[Site] = set()
+        """Those that took next to no time of their own in the last turn."""
 
-    def deadline(self, is_likely: bool) -> Deadline:
+    def deadline(self, site: Site, is_likely: bool) -> Deadline:
         self._began = now = time.perf_counter()
+        if site in self.were_quick:
+            return Deadline(now, grace=A_FEW_OBJECTS)
         if is_likely and self._spent < FOR_LIKELY:
             return Deadline(now + FOR_ANY, spares_arrays=True)
         return Deadline(now + FOR_ANY - self._spent)

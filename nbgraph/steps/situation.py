@@ -47,12 +47,14 @@ class Situation:
         self._values, self._world = recorder.workspace.namespace.values, recorder.workspace.world
         self.midway, self._own_set_ups = midway(), above.set_ups(site, count)
         self._operands: Operands | None = None
-        self._files = above.files_so_far()
+        self._files: list[str] | None = None
         given = [self._values.get(name) for name in site.names or ()]
         if is_likely or site.names is None or site.contexts or not all(type(each) in INERT for each in given):
             operands = self._gather(deadline)
             modules = {*operands.modules, *operands.references.imports}
             named = named_files(operands.references.paths, modules)
+            if operands.put_off or any(walk.hides_reads for walk in operands.walks):
+                self._files = above.files()
         else:
             modules, named = {each.__name__ for each in given if type(each) is types.ModuleType}, {}
         self.start = Start(self._state(modules), time.time_ns(), self._world[RandomState].marks, named)
@@ -74,14 +76,18 @@ class Situation:
     @cached_property
     def lineage(self) -> str:
         names = self._operands.bindings if self._operands else ()
-        return self._above.digest(self._site, self._count, self._files, names)
+        return self._above.digest(
+            self._site, self._count, self._above.files() if self._files is None else self._files, names
+        )
 
     def _state(self, modules: set[str]) -> dict[Key, Any]:
         world = self._world
         for name in world.modules.behind(modules) & world.modules.loaded.keys() if world.modules.loaded else ():
             if world[ModuleData].look_again(name):
                 self._recorder.seen.whole.configured.add(name.partition(".")[0])
-                self._own_set_ups[name.partition(".")[0]] = self._above.digest(self._site, self._count, self._files)
+                self._own_set_ups[name.partition(".")[0]] = self._above.digest(
+                    self._site, self._count, self._above.files()
+                )
         note_draws(self._recorder)
         return world.snapshot()
 
@@ -110,7 +116,7 @@ class Situation:
         hidden: list[object] = []
         if modules := {name for walk in operands.walks for name in walk.hides_reads}:
             holders = (each for each in job.inputs.values() if each and not modules.isdisjoint(each.saved.modules))
-            hidden = [sorted(each.digest for each in holders), self._above.digests_of(self._files)]
+            hidden = [sorted(each.digest for each in holders), self._files]
         declared = job.options.reads, job.options.writes, job.stepping and job.stepping.salt
         parts = operands.digests(), sharing, overlaps_among(objects), hidden
         return digest_of(self._site.digest, declared, parts), objects

@@ -80,7 +80,7 @@ class Step:
         if before := body.ledger.seconds_before(site):
             deadline = deadline_for(before * 2)
         else:
-            deadline = body.patience.deadline(body.counts[site] == 1 and looks_slow(site, self._values))
+            deadline = body.patience.deadline(site, body.counts[site] == 1 and looks_slow(site, self._values))
         try:
             self._situation = Situation(site, body.counts[site], self._recorder, body.above, deadline, bool(before))
         except NotKept as refusal:
@@ -144,6 +144,11 @@ class Step:
             self._values.update({name: value for name, value in self._set_aside.items() if name not in assigned})
         starts_stopwatch = self.site.kind == "value" and seconds < SLOW / 20 and operands and operands.reads_a_clock
         body.has_stopwatch = self._before[2] or bool(starts_stopwatch)
+        if self.site.loops:
+            inner = sum(each.seconds - each.saved for each in body.ledger.lines[self._before[0] :] if not each.not_kept)
+            (body.patience.were_quick.add if seconds - inner < SLOW / 5 else body.patience.were_quick.discard)(
+                self.site
+            )
         if seconds > SLOW and self.has_ended:
             self._account_for(seconds, seen, assigned, outputs)
 

@@ -73,6 +73,7 @@ def references_of(code: CodeType) -> References:
             reads.add(name)
         elif operation in ("STORE_GLOBAL", "DELETE_GLOBAL"):
             stores.add(name)
+            reads.update([name] if operation == "DELETE_GLOBAL" else ())
         elif operation == "STORE_NAME" and name.startswith("__"):
             local.add(name)
         elif operation in ("LOAD_ATTR", "LOAD_METHOD"):

@@ -26,6 +26,7 @@ class Deadline(NamedTuple):
     time: float
     spares_arrays: bool = False
     """Whether memory that is only hashed may take as long as it needs."""
+    grace: int = ALWAYS_QUICK
 
 
 class Opaque(Exception):
@@ -52,8 +53,9 @@ NO_SHAPE = Shape(0, ())
 class Snapshot:
     def __init__(self, value: Any, survey: Survey, deadline: Deadline | None = None, known: Sequence[Any] = ()) -> None:
         """Raises `Opaque`, or `TooBig` once the deadline has passed. The `known` objects keep their ordinals."""
-        is_late = deadline is not None and time.perf_counter() > deadline.time
-        self.walk = Walk(survey, float("inf") if deadline is None else ALWAYS_QUICK if is_late else LARGEST_GUESS)
+        self.walk = Walk(survey)
+        if deadline:
+            self.walk = Walk(survey, deadline.grace if time.perf_counter() > deadline.time else LARGEST_GUESS)
         self.walk.canonical = True
         if deadline and deadline.spares_arrays:
             self.walk.array_limit = float("inf")
@@ -123,7 +125,7 @@ class Snapshot:
         hashed = sink.size - sink.written
         weight = sink.written + PER_OBJECT * len(self.objects) + (0 if deadline.spares_arrays else hashed / 16)
         due = deadline.time + deadline.spares_arrays * hashed / HASHED_A_SECOND
-        if weight > ALWAYS_QUICK and time.perf_counter() > due:
+        if weight > deadline.grace and time.perf_counter() > due:
             raise TooBig
 
 

@@ -1,7 +1,8 @@
-"""`tick(name)` for kernels and their workers. Its file is opened now, so that no node is seen to write to it."""
+"""`tick` and `slow` for kernels and their workers. Their file is opened now, so that no node is seen to write to it."""
 
 import builtins
 import os
+import time
 
 _ticks = os.open(os.environ["TICKS"], os.O_WRONLY | os.O_APPEND)
 
@@ -10,4 +11,11 @@ def tick(name):
     os.write(_ticks, f"{name} ".encode())
 
 
-builtins.tick = tick
+def slow(name, value=None):
+    """A stand-in for a long computation."""
+    tick(name)
+    time.sleep(0.13)
+    return value
+
+
+builtins.tick, builtins.slow = tick, slow
