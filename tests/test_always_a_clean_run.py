@@ -1,5 +1,6 @@
 """Random editing of random notebooks, held against running the cells from the top with no nbgraph."""
 
+import ast
 import contextlib
 import io
 import itertools
@@ -40,6 +41,13 @@ box = Box([0])
 def f(v):
     return v + n
 Path("made.txt").write_text("0")
+cfg = {"p": 1, "q": 2, "rows": [0]}
+def work(v):
+    return v
+def column(table, name):
+    return int(table[name].sum()) % 97
+def setting():
+    return cfg["p"]
 """
 STATEMENTS = [
     "{L} = [{K}, {N}]",
@@ -93,7 +101,34 @@ STATEMENTS = [
     "print({N}, len({L}))",
     "print({F}['p'].tolist(), {A}.tolist())",
 ]
-FILLERS = {"L": "abc", "N": "nm", "A": "xy", "K": "12345", "F": ["df", "other"]}
+SLOW_STATEMENTS = [
+    "{N} = work(int({F}['{C}'].sum()) % 97)",
+    "{N} = work(int({F}.{C}.iloc[0]) + len({F})) % 97",
+    "{N} = column({F}, '{C}')",
+    "{N} = work({F}.shape[1])",
+    "{F}['{C}'] = work({F}['{C}'] % 5 + {K})",
+    "{F}['r'] = work({K})",
+    "{F}.index = work([{K}, 0, 9])",
+    "cfg['{C}'] = {K}",
+    "cfg['{C}'] = work({N})",
+    "cfg = dict(cfg, {C}={K})",
+    "cfg['rows'] = {L}",
+    "cfg['rows'].append(work({K}))",
+    "{N} = work(cfg['{C}'])",
+    "{N} = work(len(cfg['rows'])) + setting()",
+    "{N} = work(len(box.held))",
+    "{L} = work({L})",
+    "{L} = work([{K}, box.held])",
+    "{A} = work({A}[::-1])",
+    "work({L}.append({N}))",
+    "np.add(x, {K}, out=x)",
+    "for k in range({K}): {L}.append(f(k))",
+    "for k in [1, {K}]:\n    {A} += k\n    if k > 2: {N} = work(k)",
+    "for k in range({K}):\n    {F}.loc[{F}.index[0], '{C}'] += k\n    print(k, random.randrange(9))",
+    "while len({L}) < {K}:\n    a.append(0); b.append(0); c.append(0)",
+    "try:\n    {N} = work({K} // ({N} % 2))\nexcept ZeroDivisionError:\n    print('even')",
+]
+FILLERS = {"C": "pq", "L": "abc", "N": "nm", "A": "xy", "K": "12345", "F": ["df", "other"]}
 PLAIN = [
     "own = {K}",
     "own = [{K}]",
@@ -120,6 +155,13 @@ actions = st.one_of(
 )
 
 
+slow_statements = statements(SLOW_STATEMENTS) | statements(STATEMENTS)
+line_edits = st.one_of(
+    st.tuples(st.just("line"), places, st.tuples(places, st.integers(0, 1), slow_statements | st.just("pass"))),
+    st.tuples(st.sampled_from(["undo", "restart", "move", "file", "module"]), places, st.just("")),
+)
+
+
 def portrait(namespace):
     """The values, and which of them are one object."""
     numbers = {}
@@ -136,6 +178,7 @@ def portrait(namespace):
         "box": (draw(namespace["box"].held), type(namespace["box"]) is namespace["Box"], namespace["Box"].made),
         "views": np.shares_memory(namespace["x"], namespace["y"]),
         "frames": (namespace["df"].to_dict(), namespace["other"].to_dict(), namespace["df"] is namespace["other"]),
+        "settings": [(key, draw(value)) for key, value in namespace["cfg"].items()],
         "rate": namespace["helper"].RATE,
         "random": hash(random.getstate()[1]),
         "made": Path("made.txt").read_text(),
@@ -243,6 +286,11 @@ class Editing:
             self.history.append((name, self.cells[name]))
             self.cells[name] = body
             self.run(name)
+        elif kind == "line" and name:
+            index, replaced, line = body
+            lines = [*map(ast.unparse, ast.parse(self.cells[name]).body)]
+            lines[index % len(lines) : index % len(lines) + replaced] = [line]
+            self.apply("edit", place, "\n".join(lines))
         elif kind == "interrupt" and name:
             body, share, gap = body
             # A first edit measures how long such a run is, and a second is cut somewhere within that.
@@ -366,3 +414,27 @@ def test_any_editing_ends_in_the_values_of_a_clean_run(shell, jobs, start, steps
         for step in steps:
             editing.apply(*step)
             editing.check()
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_edits_of_single_lines_among_slow_steps_end_in_the_values_of_a_clean_run(shell, jobs, monkeypatch):
+    monkeypatch.setattr("nbgraph.steps.step.SLOW", 0)  # Every statement is a slow one.
+    restored = []
+
+    @seed(1)
+    @settings(
+        max_examples=20, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    )
+    @given(
+        start=st.lists(st.lists(slow_statements, min_size=3, max_size=6).map("\n".join), min_size=2, max_size=4),
+        steps=st.lists(line_edits, min_size=4, max_size=8),
+    )
+    def edit(start, steps):
+        with editing_in_a_new_folder(shell, jobs, start) as editing:
+            for step in [("check", 0, ""), *steps]:
+                editing.apply(*step)
+                editing.check()
+                restored.extend(line.restored for node in shell.nbgraph.session.nodes() for line in node.lines)
+
+    edit()
+    assert sum(restored) > 100

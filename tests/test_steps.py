@@ -30,6 +30,11 @@ IN_PLACE = {
         "work(df)",
         "(df.to_dict('list'), same is df)",
     ),
+    "one cell of a frame": (
+        "import pandas as pd\ndf = pd.DataFrame({'a': [1, 2]})\ndef work():\n    df.loc[0, 'a'] += slow('s', 5)",
+        "work()",
+        "df.a.tolist()",
+    ),
     "lists in a column": (
         "import pandas as pd\nfirst = [1]\ndf = pd.DataFrame({'a': [first, [2]], 'b': 0})",
         "n = slow('s', len(df['a'].map(lambda each: each.append(0))))",

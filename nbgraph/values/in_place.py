@@ -6,7 +6,7 @@ The very objects are changed, so whatever else holds them sees it, with or witho
 import copy
 import copyreg
 from collections import Counter, OrderedDict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -30,17 +30,16 @@ class Difference:
     def __init__(self, before: Snapshot, survey: Survey) -> None:
         self._before, self._survey = before, survey
         self._after = Snapshot(None, survey, known=before.objects)
+        self._stand_ins: set[int] = set()
+        """The objects that a reduction made. A change to one is its owner's."""
 
-    def changed(self) -> Iterator[tuple[Any, bool, bool]]:
+    def changed(self) -> list[tuple[Any, bool, bool]]:
         """Each object that differs, with whether it does in how it is made, and whether in its state."""
-        for obj, was, now in zip(self._before.objects, self._before.forms, self._after.forms, strict=False):
-            if was != now:
-                is_remade, has_new_state = (
-                    not self._is_same(was.made, now.made),
-                    not self._is_same(was.state, now.state),
-                )
-                if is_remade or has_new_state:
-                    yield obj, is_remade, has_new_state
+        found = {}
+        for ordinal, (was, now) in enumerate(zip(self._before.forms, self._after.forms, strict=False)):
+            if was != now and any(how := [not self._is_same(*pair) for pair in zip(was, now, strict=True)]):
+                found[ordinal] = self._before.objects[ordinal], how[0], how[1]
+        return [each for ordinal, each in found.items() if ordinal not in self._stand_ins]
 
     def _is_same(self, was: Shape, now: Shape) -> bool:
         pending, met = [(was, now)], set()
@@ -48,13 +47,23 @@ class Difference:
             was, now = pending.pop()
             if was.digest != now.digest:
                 return False
-            for pair in zip(was.children, now.children, strict=True):
-                if pair[0] != pair[1] and pair not in met:
-                    if not self._is_temporary(pair[1]):
-                        return False  # Even an equal copy counts, since it ends what the object shared.
-                    met.add(pair)
-                    pending += zip(self._after.forms[pair[0]], self._after.forms[pair[1]], strict=True)
+            for old, new in zip(was.children, now.children, strict=True):
+                if old == new or (old, new) in met:
+                    continue
+                met.add((old, new))
+                if not self._is_temporary(new):
+                    return False  # Even an equal copy counts, since it ends what the object shared.
+                if not self._writes_through(old, new):
+                    self._stand_ins.add(old)
+                    pending += zip(self._before.forms[old], self._after.forms[new], strict=True)
         return True
+
+    def _writes_through(self, old: int, new: int) -> bool:
+        """Whether a reduction gave a view of its object's memory, so that refilling the view changes the object."""
+        obj, forms = self._before.objects[old], self._after.forms
+        if self._before.forms[old] == forms[old] or forms[old] != forms[new]:
+            return False
+        return bool((library := _refilling(obj)) and library.can_refill(obj, obj, ()))
 
     def _is_temporary(self, ordinal: int) -> bool:
         """Whether a reduction made it, so that the next would make another."""
