@@ -39,6 +39,7 @@ class Why(Enum):
     GIVES_NOTHING = "gives no value, change, file or output"
     GIVES_TOO_MUCH = "gives more than is worth storing for its time"
     TAKES_TOO_MUCH = "takes `{0}`, which is too large to check for its time"
+    RUNS_NOTEBOOK = "runs a notebook, whose own nodes are restored"
     EDITS_FILE = "changes {0} in place"
     MIDWAY = "adds to something that {0} has open"
     REDIRECTED = "runs while output is redirected"

@@ -166,7 +166,7 @@ def test_a_migration_that_fails_leaves_the_old_format_whole(tmp_path):
 
 def test_traces_of_another_epoch_are_not_served(notebook):
     notebook.run("%%node a\nx = 1")
-    notebook.ask(f"import nbgraph.engine.results as results\nresults.EPOCH = {EPOCH + 1}\n%reload_ext nbgraph")
+    notebook.ask(f"import nbgraph.store.shelf as shelf\nshelf.EPOCH = {EPOCH + 1}\n%reload_ext nbgraph")
 
     notebook.run("%%node a\nx = 1")
 

@@ -45,7 +45,7 @@ def test_debug_opens_in_the_frame_that_failed(notebook):
     assert "found me\n" in notebook.ask("%debug").text
 
 
-def test_an_interrupt_rolls_back_the_node_and_keeps_the_rest(notebook):
+def test_an_interrupt_leaves_the_node_stale_and_its_input_as_it_was_written(notebook):
     notebook.run("%%node load\nrows = [1]")
     body = "import time\nrows.append(2)\ntick('slow')\nwhile True: time.sleep(0.01)"
     sent = notebook.send(f"%%node slow\n{body}", "slow")
@@ -55,7 +55,8 @@ def test_an_interrupt_rolls_back_the_node_and_keeps_the_rest(notebook):
     answer = notebook.wait(sent)
 
     assert "KeyboardInterrupt" in answer.error and "nbgraph" not in answer.text
-    assert (notebook.states, notebook["rows"]) == ({"load": "fresh", "slow": "stale"}, [1])
+    assert (notebook.states, notebook["rows"]) == ({"load": "fresh", "slow": "stale"}, [1, 2])
+    assert notebook["__import__('nbgraph').value('load', 'rows')"] == [1]
 
 
 def test_a_failure_below_is_named_and_shown_under_its_own_cell(notebook):

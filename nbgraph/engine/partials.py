@@ -22,7 +22,11 @@ class Loans:
     """For the cell that the user runs, a partial result counts as its node's. Nothing that comes of that is fresh."""
 
     def __init__(self, engine: Engine, provisional: set[Cell]) -> None:
-        self._statuses, self._provisional = engine.notebook.statuses, provisional
+        self._statuses, self._versions, self._provisional = (
+            engine.notebook.statuses,
+            engine.notebook.versions,
+            provisional,
+        )
         self._lent: dict[Cell, Status] = {}
         self._lenders: dict[Cell, Cell] = {}
         """For each cell that rests on a partial result, whose that is."""
@@ -64,9 +68,13 @@ class Loans:
             scope.cell.record(note=Reason(Why.ON_PARTIAL, lender.name))
 
     def end(self) -> None:
-        for cell, status in self._lent.items():
-            if cell.partial:
-                self._statuses.doubt_children(cell)
+        blocked = {cell: cell.status for cell in self._lenders if cell.status.cause in self._lent}
+        for cell in self._lent:
+            self._statuses.doubt_children(cell)
+        for cell in self._provisional & self._lenders.keys():
+            self._versions.reopen(cell)
+        for cell, status in (blocked | self._lent).items():
+            if cell.partial or cell in blocked:
                 self._statuses.set(cell, *status)
         self._lent.clear()
 

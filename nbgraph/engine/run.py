@@ -88,11 +88,10 @@ class Run:
         if cell.result and self._plan.names(cell):
             self._notebook.look_into(scope)
             self._notebook.live.outdate(cell.versions)
-        if (changes := changes_in(scope)) or cell in self.turns.forced:
+        changes = changes_in(scope) or ([Reason(Why.NEW_CODE_OR_INPUTS)] if self.loans.lender(scope, ()) else [])
+        if changes or cell in self.turns.forced:
             return await self._start_stale(scope, number, changes)
         assessment.confirm(scope)
-        if cell.result:
-            self.loans.note_result(scope, cell.result)
         self.turns.ended.add(cell)
         return m.Succeeded(name, number)
 

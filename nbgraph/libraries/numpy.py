@@ -149,7 +149,7 @@ def _contents(plain: Array, walk: Walk) -> Any:
         return walk.give_up(plain, outside=plain.flags.writeable and getattr(plain, "mode", "") != "c")
     flags = plain.flags
     order: Any = "F" if flags.f_contiguous and not flags.c_contiguous else "C"
-    if not flags.forc and plain.ndim > 1 and abs(plain.strides[0]) < abs(plain.strides[-1]):
+    if not flags.forc and plain.size > max(plain.shape) and abs(plain.strides[0]) < abs(plain.strides[-1]):
         order = "F"
     if plain.dtype == object:
         data: Any = plain.ravel(order).tolist()

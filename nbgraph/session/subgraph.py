@@ -63,8 +63,9 @@ def _run(batch: Batch, targets: Sequence[str], jobs: int | None, caller: Observa
     try:
         tally = batch.run(targets, jobs=jobs)
     finally:
-        if caller:
+        while caller:
             _report_to(caller, engine)
+            caller = caller.outer
     commands.raise_for(engine, tally.plan, blocked=True)
     for cause in (cell.cause for cell in tally.targets if not cell.is_settled):
         if cause.state == "waiting":

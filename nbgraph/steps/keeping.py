@@ -41,6 +41,8 @@ class Keeper:
         site, situation, seen = self._site, self._situation, self._seen
         if reason := seen.volatile or seen.harm:
             raise NotKept(reason)
+        if seen.inner:
+            raise NotKept(Reason(Why.RUNS_NOTEBOOK))
         if (operands := situation.operands()).put_off:
             operands.digest_late(deadline_for(seconds))
         objects = situation.identity[1]

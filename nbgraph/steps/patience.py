@@ -1,10 +1,10 @@
 """How long a statement waits for its operands to be digested. Most turn out to be quick, and then that is wasted."""
 
-import re
 import time
 import types
 from typing import Any
 
+from nbgraph.syntax.idioms import WORKS
 from nbgraph.syntax.sites import Site
 from nbgraph.values.snapshot import Deadline
 
@@ -13,11 +13,10 @@ FOR_ANY, FOR_LIKELY = 0.02, 0.25
 SHARE = 0.25
 """Of the time that a statement is known to take."""
 A_FEW_OBJECTS = 2048
-WORK = re.compile(r"$|(partial_)?fit|train|optimi[sz]e|minimi[sz]e|solve|cross_val|predict|evaluate|apply|map|sample$")
 
 
 def looks_slow(site: Site, namespace: dict[str, Any]) -> bool:
-    is_work = (WORK.match(name) or type(namespace.get(name)) is types.FunctionType for name in site.called)
+    is_work = (not name or WORKS.match(name) or type(namespace.get(name)) is types.FunctionType for name in site.called)
     return site.kind == "block" or any(is_work)
 
 

@@ -1,6 +1,7 @@
 """Guesses from the words in code that has not run. Python's own are here, and each library adds its own."""
 
 import ast
+import re
 
 from nbgraph.library import libraries
 from nbgraph.syntax.code import Code
@@ -8,6 +9,8 @@ from nbgraph.syntax.references import References
 
 SETS_STATE = frozenset({".chdir", "sys.path"})
 MAY_SET_STATE = frozenset({".putenv", ".filterwarnings", ".simplefilter"})
+WORKS = re.compile(r"(partial_)?fit|train|optimi[sz]e|minimi[sz]e|solve|cross_val|predict|evaluate|apply|map|sample$")
+"""Calls that are often slow."""
 STOPWATCHES = ("time", "perf_counter", "monotonic", "process_time")
 CLOCKS = frozenset({"default_timer", *STOPWATCHES, *(f"{name}_ns" for name in STOPWATCHES)})
 SHOWS = frozenset({"print", "display", "len", "type"})

@@ -22,7 +22,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from nbgraph.syntax.code import Code, digest_of_tree
 from nbgraph.syntax.flow import RUNS_PYTHON
-from nbgraph.syntax.idioms import CLOCKS, called_name
+from nbgraph.syntax.idioms import CLOCKS, WORKS, called_name, only_computes
 from nbgraph.syntax.paths import SCOPES, Uses
 from nbgraph.traversal import reach
 
@@ -87,9 +87,11 @@ class Site:
         if self.kind != "value":
             return "`with` block" if isinstance(self.nodes[0], ast.With) and self.kind == "block" else "loop"
         calls = [node for node in ast.walk(self.nodes[0]) if isinstance(node, ast.Call) and called_name(node)]
-        # In `cross_val_score(model, X, y).mean()`, the work is hardly in the call that is handed nothing.
-        named = next((call for call in calls if call.args or call.keywords), calls[-1] if calls else None)
-        return called_name(named) if named else f"line {self.line}"
+        # In `np.mean(simulate(n)).round()`, the work is hardly in the calls that only compute or are handed nothing.
+        calls.sort(
+            key=lambda call: (not WORKS.match(called_name(call)), only_computes(call), not (call.args or call.keywords))
+        )
+        return called_name(calls[0]) if calls else f"line {self.line}"
 
 
 class Place(NamedTuple):

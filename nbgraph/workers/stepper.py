@@ -19,6 +19,7 @@ from nbgraph.syntax.sites import STEPS, Sites
 from nbgraph.tracing.context import diverted
 from nbgraph.tracing.recorder import Recorder
 from nbgraph.tracing.trace import SlowLine
+from nbgraph.tracing.tracer import tracer
 from nbgraph.workers.interrupts import interrupts, on_interrupt, on_main_thread
 
 FEWEST_TURNS = 4
@@ -67,7 +68,8 @@ class Stepper:
 
     def __enter__(self) -> None:
         self._outer, _answering.stepper = _answering.stepper, self
-        vars(builtins)[STEPS] = _answering
+        if not hasattr(builtins, STEPS):
+            tracer.patches.replace(builtins, STEPS, _answering)
         if self._shell:
             self._shell.ast_transformers.append(self)
 

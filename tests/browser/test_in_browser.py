@@ -35,6 +35,11 @@ def test_a_newcomer_edits_the_tour_and_restarts(lab):
     lab.expect_looks(load="cached", clean="cached", summary="cached", model="cached", plot="cached")
     expect(lab.output(place["plot"]).locator("img")).to_have_count(1)
 
+    lab.run(place["model"], tour.cells[place["model"]].source.replace("What the forest relies on", "Features"))
+    expect(lab.output(place["model"])).to_contain_text("cross_val_predict, fit restored, saved")
+    lab.card("model").click()
+    expect(lab.page.locator(".nbg .details")).to_contain_text(re.compile(r"Slow lines4: cross_val_predictwas restored"))
+
     lab.run(place["model"], tour.cells[place["model"]].source.replace("300", "40"))
     lab.expect_looks(model="fresh", plot="fresh", load="cached", clean="cached", summary="cached")
     expect(lab.output(place["plot"]).locator("img")).to_have_count(1)
@@ -63,6 +68,23 @@ def test_approving_an_effect_and_supplying_what_it_lacks(lab):
 
     expect(lab.output(4)).to_contain_text("shipped <b>A-17</b>")
     expect(lab.output(3)).to_contain_text("took `receipt` as supplied")
+
+
+def test_accepting_what_an_interrupted_node_left(lab):
+    search = (
+        "%%node search\ntrials = []\nfor n in range(99):\n    if n == 18: raise KeyboardInterrupt\n    trials += [n]"
+    )
+    lab.open(LOAD, "%graph", search, "%%node best\nprint('best', max(trials))")
+    lab.run_all()
+    lab.run(3)
+    expect(lab.output(3)).to_contain_text(re.compile("best 17.*left unfinished", re.DOTALL))
+
+    lab.card("search").click()
+    lab.button("Accept what it left").click()
+
+    lab.expect_looks(search="fresh", best="fresh")
+    expect(lab.output(2)).to_contain_text("accepted as it was left")
+    expect(lab.output(3)).not_to_contain_text("unfinished")
 
 
 def test_exploring_the_graph(lab):
