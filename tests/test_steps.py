@@ -334,6 +334,58 @@ def test_twice_in_a_row_draws_again_and_keeps_what_does_not_draw(notebook):
     assert (run(notebook, seeded, "seeded"), run(notebook, seeded, "seeded")) == (["s"], [])
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "from sklearn.model_selection import train_test_split\nrows, _ = train_test_split(list(range(99)))\n"
+        "got = fit(rows)",
+        "import numpy as np\nrng = np.random.default_rng()\ngot = fit(rng.random(3).tolist())",
+        "import random\ngot = []\nfor _ in range(2):\n    order = random.sample(range(99), 5)\n    got += fit(order)",
+    ],
+)
+def test_a_quick_draw_above_a_slow_step_is_kept_until_it_is_asked_for_again(notebook, body):
+    run(notebook, "def fit(rows):\n    return slow('fit', list(rows))", "setup")
+    run(notebook, body)
+    first = notebook["got"]
+    notebook.cells["work"] += "\nbelow = 1"
+    notebook.restart()
+    assert (notebook.ran, notebook["got"]) == ([], first)
+    assert "fit" in run(notebook, f"{body}\nbelow = 1")
+    assert notebook["got"] != first
+
+
+def test_a_quick_draw_that_feeds_nothing_slow_is_made_again_after_an_edit(notebook):
+    body = "import random\ndef double(n):\n    return 2 * n\nn = random.random()\nm = double(n)\nbelow = {}"
+    run(notebook, body.format(1))
+    first = notebook["n"]
+    run(notebook, body.format(2))
+    assert (notebook["n"] != first, notebook.shown("work")) == (True, "")
+
+
+def test_force_does_away_with_a_step_that_is_no_longer_slow(notebook):
+    body = "def load():\n    return getattr(tick, 'unseen', 0) or slow('s', 1)\nn = load()\nbelow = {}"
+    run(notebook, body.format(1))
+    notebook["setattr(tick, 'unseen', 2)"]
+    notebook.ask("%graph run work --force")
+    run(notebook, body.format(2))
+    assert notebook["n"] == 2
+
+
+def test_a_step_holds_on_to_nothing(notebook):
+    body = """import weakref, numpy as np
+big = np.ones(10**5)
+gone = weakref.ref(big)
+part = slow("s", big + 1)
+other = weakref.ref(part)
+del big, part
+freed = gone() is None, other() is None
+del gone, other
+below = {}"""
+    for number in (1, 2):
+        run(notebook, body.format(number))
+        assert notebook["freed"] == (True, True)
+
+
 def test_output_keeps_its_order_and_its_kind(notebook):
     body = """from IPython.display import clear_output
 def work():

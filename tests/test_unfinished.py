@@ -141,6 +141,14 @@ def test_what_is_restored_does_not_count_towards_the_limit(limited):
     assert (limited.ran, limited["scores"]) == (["s"], [5, 1, 2, 3, 4])
 
 
+def test_a_hold_is_not_taken_for_an_error_that_the_cell_catches(notebook):
+    notebook.ask("%config NBGraph.auto_limit = 0.1")
+    notebook.run("%%node rate\nrate = 1")
+    notebook.run("%%node fit\ntry:\n    model = slow('s', rate)\nexcept:\n    model = None")
+    notebook.run("%%node rate\nrate = 2")
+    assert (notebook.states["fit"], notebook["model"]) == ("stale", 1)
+
+
 def test_time_outside_any_step_is_held_too(notebook):
     notebook.ask("%config NBGraph.auto_limit = 0.2")
     notebook.run("%%node rate\nrate = 1")

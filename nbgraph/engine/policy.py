@@ -1,13 +1,18 @@
 """Whether a node may run unasked, how long it may take, and whether it is tried again."""
 
+import time
+
 from nbgraph.durations import duration
 from nbgraph.engine.engine import Engine
 from nbgraph.engine.plan import Plan
+from nbgraph.engine.steps import Step, Stop
 from nbgraph.errors import NBGraphError, NodeTimeout, WorkerDied
 from nbgraph.notebook.cell import Cell
 from nbgraph.reasons import Reason, Why
 from nbgraph.store.journal import Journal
 from nbgraph.syntax.options import Options
+from nbgraph.tracing.job import Stepping
+from nbgraph.values.digests import digest_of
 
 MISTAKES = (NameError, TypeError, AttributeError, SyntaxError, ImportError, NotImplementedError, SystemExit)
 RECENT = 10
@@ -46,10 +51,33 @@ def _hold(engine: Engine, plan: Plan, cell: Cell, is_asked: bool, is_remake: boo
     return None
 
 
-def seconds_outside_steps(cell: Cell) -> float:
-    """What a rerun is known to need even if every slow step is restored."""
-    trace = cell.result.trace if cell.result else None
-    return trace.seconds - sum(line.seconds for line in trace.lines if not line.not_kept) if trace else 0
+def time_left(engine: Engine, plan: Plan, cell: Cell) -> float | None:
+    """Of `auto_limit`, for a node that nobody has asked for. Raises `Stop` if restoring its steps would not suffice."""
+    if (limit := engine.settings.auto_limit) is None or not (plan.named or plan.is_automatic):
+        return None
+    if cell.last_run.started:
+        return limit - (time.time() - cell.last_run.started)
+    if cell.result:
+        trace = cell.result.trace
+        if (seconds := trace.seconds - sum(line.seconds for line in trace.lines if not line.not_kept)) > limit:
+            raise Stop("stale", too_long(cell, seconds))
+    return limit
+
+
+def stepping_of(engine: Engine, step: Step, forced: Reason | None, time_left: float | None) -> Stepping | None:
+    """None if every statement is to run."""
+    options, why = step.options, forced and forced.why
+    if options.effect or options.always or options.no_store:
+        return None
+    items = sorted((key.text, each.digest) for key, each in step.overlay.items()) if options.each else ()
+    return Stepping(
+        step.cell.name,
+        digest_of(step.salt, step.twin, items) if step.salt or items else "",
+        restores=why is not Why.FORCED,
+        redraws=why is Why.DRAWN_AGAIN or step.attempts > 0,
+        taken=engine.results.holders.taken_from(step.cell),
+        time_left=time_left,
+    )
 
 
 def too_long(cell: Cell, seconds: float) -> Reason:

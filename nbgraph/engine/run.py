@@ -29,10 +29,9 @@ from nbgraph.scheduler import messages as m
 from nbgraph.steps.ledger import Held
 from nbgraph.steps.restoring import HalfRestored
 from nbgraph.syntax.references import References
-from nbgraph.tracing.job import Job, Outcome, Stepping
+from nbgraph.tracing.job import Job, Outcome
 from nbgraph.tracing.output import Echo
 from nbgraph.tracing.trace import Result
-from nbgraph.values.digests import digest_of
 from nbgraph.values.version import Lost
 
 TROUBLES = (Stop, Lost, NBGraphError)
@@ -207,53 +206,20 @@ class Run:
         is_asked, is_remake = cell in self.tasks.asked, cell in self.turns.remaking
         if step.is_body and (reason := policy.hold_reason(self._engine, plan, cell, is_asked, is_remake)):
             raise Stop("stale", reason)
-        stepping = self._stepping(step) if step.is_body else None
+        time_left = None if is_asked or is_remake or not step.is_body else policy.time_left(self._engine, plan, cell)
         if reason := plan.so_far.unrepeatable.get(step.name):
             raise Stop("blocked", reason)
         job = Job(step.name, step.code, step.options, inputs, uses, scope, scope.state())
         job.operation_key = step.effect.operation_key if step.effect else None
         job.is_own, job.can_await, job.jobs = plan.names(cell), plan.can_await, plan.jobs
-        job.timeout, job.stepping = self.tasks.timeout_of(step.name), stepping
+        job.timeout = self.tasks.timeout_of(step.name)
+        if step.is_body and self._commit.is_visible:
+            job.stepping = policy.stepping_of(self._engine, step, self.turns.forced.get(cell), time_left)
         job.keeps_partial = step.is_whole and self._commit.is_visible and not is_remake
         if not self._dispatch.place(step, job, scheduler.jobs > 1 and scheduler.has_company):
             return m.Needs(step.name, number, alone=True)
         conclude = partial(self._conclude, step, number)
         return await self._dispatch.attempt(step, number, job, self._echo_of(step), self.report, conclude)
-
-    def _stepping(self, step: Step) -> Stepping | None:
-        """None if every statement is to run. Raises `Stop` if the node is known to need too long."""
-        cell, options, time_left = step.cell, step.options, self._time_left(step.cell)
-        has_steps = self._commit.is_visible and not (options.effect or options.always or options.no_store)
-        if (
-            time_left is not None
-            and not cell.last_run.started
-            and (seconds := policy.seconds_outside_steps(cell)) > time_left
-        ):
-            raise Stop("stale", policy.too_long(cell, seconds))
-        if not has_steps:
-            return None
-        forced = self.turns.forced.get(cell, HAS_RUN).why
-        items = sorted((key.text, each.digest) for key, each in step.overlay.items()) if options.each else ()
-        return Stepping(
-            cell.name,
-            digest_of(step.salt, step.twin, items) if step.salt or items else "",
-            restores=forced is not Why.FORCED,
-            redraws=forced is Why.DRAWN_AGAIN or step.attempts > 0,
-            taken=self._engine.results.holders.taken_from(cell),
-            time_left=time_left,
-        )
-
-    def _time_left(self, cell: Cell) -> float | None:
-        """Of `auto_limit`, for a node that nobody has asked for."""
-        plan, limit = self._plan, self._engine.settings.auto_limit
-        if (
-            limit is None
-            or cell in self.tasks.asked
-            or cell in self.turns.remaking
-            or not (plan.named or plan.is_automatic)
-        ):
-            return None
-        return limit - (time.time() - cell.last_run.started if cell.last_run.started else 0)
 
     def _echo_of(self, step: Step) -> Echo | None:
         """None unless its output can be shown as it comes, and still be in order."""

@@ -9,7 +9,7 @@ from nbgraph.resources.variables import Variable
 from nbgraph.store.shelf import Shelf
 from nbgraph.syntax.sites import Site
 from nbgraph.tracing.job import Stepping
-from nbgraph.tracing.trace import SlowLine, Trace
+from nbgraph.tracing.trace import SLOW, SlowLine, Trace
 from nbgraph.values.digests import digest_of, salted
 
 OWNER = Variable.key("(owner)")
@@ -47,6 +47,8 @@ class Ledger:
         self.lines: list[SlowLine] = []
         """One for each time, in the order that they ended."""
         self.taken = set(stepping.taken)
+        self.slow_steps = 0
+        self._draws: list[tuple[Site, SlowLine, Mapping[str, str]]] = []
         self._began = time.perf_counter()
         self._seconds: dict[Site, float | None] = {}
         self._own_marks: dict[Site, Trace] = {}
@@ -78,9 +80,21 @@ class Ledger:
         if expected > limit - (time.perf_counter() - self._began):
             raise Held(expected + time.perf_counter() - self._began)
 
+    def add_draw(self, site: Site, line: SlowLine, parts: Mapping[str, str]) -> None:
+        """A quick statement has been stored for its random numbers. That counts only if a slow step follows."""
+        self.taken.update(line.keys)
+        self._draws.append((site, line, parts))
+
     def add(self, site: Site, lines: Iterable[SlowLine], parts: Mapping[str, str]) -> None:
         """A step has been stored or restored."""
-        self.lines += (lines := list(lines))
+        while self._draws:
+            drawing, line, its_parts = self._draws.pop()
+            self._add(drawing, [line], its_parts)
+        self._add(site, lines := list(lines), parts)
+        self.slow_steps += sum(line.seconds for line in lines) > SLOW
+
+    def _add(self, site: Site, lines: list[SlowLine], parts: Mapping[str, str]) -> None:
+        self.lines += lines
         self.taken.update(key for line in lines for key in line.keys)
         if site not in self._first_parts:
             self._first_parts[site] = parts

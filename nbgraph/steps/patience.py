@@ -6,6 +6,7 @@ from typing import Any
 
 from nbgraph.syntax.idioms import WORKS
 from nbgraph.syntax.sites import Site
+from nbgraph.tracing.trace import SLOW
 from nbgraph.values.snapshot import Deadline
 
 FOR_ANY, FOR_LIKELY = 0.02, 0.25
@@ -29,12 +30,12 @@ class Patience:
 
     def __init__(self) -> None:
         self._spent = self._began = 0.0
-        self.were_quick: set[Site] = set()
+        self._were_quick: set[Site] = set()
         """Those that took next to no time of their own in the last turn."""
 
     def deadline(self, site: Site, is_likely: bool) -> Deadline:
         self._began = now = time.perf_counter()
-        if site in self.were_quick:
+        if site in self._were_quick:
             return Deadline(now, grace=A_FEW_OBJECTS)
         if is_likely and self._spent < FOR_LIKELY:
             return Deadline(now + FOR_ANY, spares_arrays=True)
@@ -43,5 +44,7 @@ class Patience:
     def spend(self) -> None:
         self._spent += time.perf_counter() - self._began
 
-    def renew(self) -> None:
-        self._spent = 0
+    def note(self, site: Site, seconds: float) -> None:
+        (self._were_quick.add if seconds < SLOW / 5 else self._were_quick.discard)(site)
+        if seconds > SLOW:
+            self._spent = 0

@@ -24,8 +24,12 @@ from nbgraph.values.saved import Saved
 from nbgraph.values.snapshot import Deadline
 from nbgraph.values.version import Version
 
-INERT = (int, float, bool, type(None), types.ModuleType, type(len))
-"""Operands of these types are the same afterwards, and need no look until the step has turned out to be slow."""
+INERT = (int, float, bool, type(None), types.ModuleType)
+
+
+def _is_inert(value: Any) -> bool:
+    """Such an operand is the same afterwards, and needs no look until the step has turned out to be slow."""
+    return type(value.__self__ if type(value) is types.BuiltinFunctionType else value) in INERT
 
 
 def midway() -> set[str]:
@@ -49,7 +53,7 @@ class Situation:
         self._operands: Operands | None = None
         self._files: list[str] | None = None
         given = [self._values.get(name) for name in site.names or ()]
-        if is_likely or site.names is None or site.contexts or not all(type(each) in INERT for each in given):
+        if is_likely or site.names is None or site.contexts or not all(map(_is_inert, given)):
             operands = self._gather(deadline)
             modules = {*operands.modules, *operands.references.imports}
             named = named_files(operands.references.paths, modules)

@@ -1,59 +1,35 @@
 """One run of one statement that may be slow: it is restored, or it is watched and then perhaps stored."""
 
-import itertools
-import sys
 import time
-from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from nbgraph.fallbacks import fall_back
 from nbgraph.reasons import Reason, Why
+from nbgraph.resources.generators import has_drawn_unseeded
+from nbgraph.steps.body import Body
 from nbgraph.steps.keeping import Keeper
-from nbgraph.steps.ledger import Ledger, as_changes, merged
-from nbgraph.steps.lines_above import Above
+from nbgraph.steps.ledger import as_changes, merged
 from nbgraph.steps.operands import NotKept
-from nbgraph.steps.patience import Patience, deadline_for, looks_slow
+from nbgraph.steps.patience import deadline_for, looks_slow
 from nbgraph.steps.restoring import Restorer
 from nbgraph.steps.situation import Situation, note_draws
-from nbgraph.store.shelf import Shelf
 from nbgraph.syntax.sites import Site
-from nbgraph.tracing.context import thread
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.output import Transcript
-from nbgraph.tracing.recorder import Recorder
 from nbgraph.tracing.resource_use import use_declared_files
 from nbgraph.tracing.trace import SLOW, Output, SlowLine
+from nbgraph.values.digests import ABSENT
 from nbgraph.values.version import MISSING
 
+A_DRAW_IS_WORTH = 5
+"""Seconds of work, when it comes to how much is stored for it."""
 
-class Body:
-    """What the steps of one attempt share."""
 
-    def __init__(self, recorder: Recorder, shelf: Shelf, count_interrupts: Callable[[], int]) -> None:
-        assert recorder.job.stepping and recorder.recording
-        self.recorder, self.shelf, self.count_interrupts = recorder, shelf, count_interrupts
-        self.stepping, self.recording = recorder.job.stepping, recorder.recording
-        self.ledger, self.above = Ledger(shelf, self.stepping), Above(recorder)
-        self.streams = sys.stdout, sys.stderr
-        self.counts: Counter[Site] = Counter()
-        self.patience = Patience()
-        self.overhead = self.saved = 0.0
-        self.has_stopwatch = False
-        """Whether a notebook function has just read a clock, and may again once a step has ended."""
-
-    def obstacle(self) -> Reason | None:
-        seen = self.recorder.seen
-        if thread.recording is not self.recording or (sys.stdout, sys.stderr) != self.streams:
-            return Reason(Why.REDIRECTED)
-        if seen.neighbours or (seen.threads and any(each.is_alive() for each in seen.threads)):
-            return Reason(Why.BESIDE_THREAD)
-        return None
-
-    def key_for(self, situation: Situation) -> str:
-        """Equal steps at two places are two steps, so it is the first of their keys that is not yet spoken for."""
-        keys = (self.shelf.key_anywhere("step", situation.identity[0], copy) for copy in itertools.count())
-        return next(key for key in keys if key not in self.ledger.taken)
+class Ran(NamedTuple):
+    seen: Observation
+    assigned: dict[str, Any]
+    outputs: list[Output]
 
 
 class Step:
@@ -61,6 +37,8 @@ class Step:
 
     value: Any = None
     has_ended = False
+    _replaces: str | None = None
+    """The key of a stored step that was refused on purpose. It must go even if this run is not stored."""
 
     def __init__(self, site: Site, body: Body) -> None:
         self.site, self._body, self._recorder = site, body, body.recorder
@@ -92,10 +70,11 @@ class Step:
 
     def _look_up(self, situation: Situation) -> list[Output] | None:
         body, site, parts = self._body, self.site, situation.operands().digests()
-        restorer = Restorer(situation, body.key_for(situation), self._recorder, body.shelf)
+        restorer = Restorer(situation, key := body.key_for(situation), self._recorder, body.shelf)
         if not (found := body.stepping.restores and restorer.restore()):
             self._changes = tuple(restorer.changes) or as_changes(body.ledger.changed_parts(site, parts))
             body.ledger.hold_if_long(site, parts)
+            self._replaces = key if body.stepping.redraws or not body.stepping.restores else None
             return None
         trace, given, outputs = found
         if site.kind == "value":
@@ -104,7 +83,7 @@ class Step:
         lines = (each._replace(line=each.line + shift, saved=each.seconds, restored=each.times) for each in trace.lines)
         body.ledger.add(site, lines, parts)
         self.value, body.saved = given.value, body.saved + trace.seconds
-        body.patience.renew()
+        body.patience.note(site, trace.seconds)
         return outputs
 
     def begin(self) -> None:
@@ -120,68 +99,79 @@ class Step:
         recorder.seen.begin_step()
         recorder.workspace.world.arm()
         use_declared_files(recorder.seen, recorder.job.options)
-        self._outer, body.recording.of_step = body.recording.of_step, Transcript()
-        self._before = len(body.ledger.lines), body.count_interrupts(), body.has_stopwatch
+        self._outer, self._transcript = body.recording.of_step, Transcript()
+        body.recording.of_step = self._transcript
+        self._first_line, self._interrupts = len(body.ledger.lines), body.count_interrupts()
+        self._had_stopwatch = body.has_stopwatch
 
     def start_clock(self) -> None:
         self._began = time.perf_counter() - self._body.overhead
 
     def end(self, now: float) -> None:
-        body, recording = self._body, self._body.recording
+        body, site = self._body, self.site
         seconds = now - body.overhead - self._began - self._recorder.seen.importing
-        if seconds > SLOW:
-            note_draws(self._recorder)
-        seen, transcript, recording.of_step = self._recorder.seen.end_step(), recording.of_step, self._outer
-        assert transcript
-        outputs = transcript.events()
-        for output in outputs if self._outer else ():
-            self._outer.add(output)  # type: ignore[union-attr]
-        assigned = {name: self._values[name] for name in self._cleared if name in self._values}
+        note_draws(self._recorder)
+        run = Ran(self._recorder.seen.end_step(), self._take_assigned(), self._take_outputs())
+        inner = body.ledger.lines[self._first_line :]
+        # Only the time that no stored step inside it has taken counts as its own.
+        own = seconds - sum(each.seconds - each.saved for each in inner if not each.not_kept)
+        body.patience.note(site, own)
         operands = self._situation and self._situation.known_operands
-        if operands and operands.put_off:
-            assigned = {name: each for name, each in assigned.items() if each is not self._set_aside.get(name, MISSING)}
-        else:
-            self._values.update({name: value for name, value in self._set_aside.items() if name not in assigned})
-        starts_stopwatch = self.site.kind == "value" and seconds < SLOW / 20 and operands and operands.reads_a_clock
-        body.has_stopwatch = self._before[2] or bool(starts_stopwatch)
-        if self.site.loops:
-            inner = sum(each.seconds - each.saved for each in body.ledger.lines[self._before[0] :] if not each.not_kept)
-            (body.patience.were_quick.add if seconds - inner < SLOW / 5 else body.patience.were_quick.discard)(
-                self.site
-            )
-        if seconds > SLOW and self.has_ended:
-            self._account_for(seconds, seen, assigned, outputs)
-
-    def _account_for(self, seconds: float, seen: Observation, assigned: dict[str, Any], outputs: list[Output]) -> None:
-        """Only the time that no stored step inside it has taken counts as its own."""
-        ledger, site, first = self._body.ledger, self.site, self._before[0]
-        inner = ledger.lines[first:]
-        kept = [each for each in inner if not each.not_kept]
-        line = SlowLine(site.digest, site.line, site.label, times=1, changes=self._changes)
-        if (own := seconds - sum(each.seconds - each.saved for each in kept)) <= SLOW:
+        starts_stopwatch = site.kind == "value" and seconds < SLOW / 20 and operands and operands.reads_a_clock
+        body.has_stopwatch = self._had_stopwatch or bool(starts_stopwatch)
+        if not self.has_ended:
             return
-        self._body.patience.renew()
+        if self._replaces:
+            body.shelf.cache.discard(self._replaces)
+        if own > SLOW:
+            self._keep_slow(self._line(own), inner, run)
+        elif site.kind != "turn" and not inner and self._has_drawn(run.seen) and body.may_feed_slow_work(site):
+            with suppress(NotKept):
+                body.ledger.add_draw(site, *self._store(self._line(own), [], run, A_DRAW_IS_WORTH))
+
+    def _line(self, seconds: float) -> SlowLine:
+        return SlowLine(self.site.digest, self.site.line, self.site.label, seconds, times=1, changes=self._changes)
+
+    def _take_assigned(self) -> dict[str, Any]:
+        assigned = {name: self._values[name] for name in self._cleared if name in self._values}
+        if (operands := self._situation and self._situation.known_operands) and operands.put_off:
+            return {name: each for name, each in assigned.items() if each is not self._set_aside.get(name, MISSING)}
+        self._values.update({name: value for name, value in self._set_aside.items() if name not in assigned})
+        return assigned
+
+    def _take_outputs(self) -> list[Output]:
+        outputs, self._body.recording.of_step = self._transcript.events(), self._outer
+        if outer := self._outer:
+            for output in outputs:
+                outer.add(output)
+        return outputs
+
+    def _has_drawn(self, seen: Observation) -> bool:
+        """With no seed. Drawing again would give the slow steps below it other operands at every edit."""
+        seeded = self._situation.start.state if self._situation else {}
+        return bool(seen.state) and has_drawn_unseeded(dict.fromkeys(seen.state - seeded.keys(), ABSENT))
+
+    def _keep_slow(self, line: SlowLine, inner: list[SlowLine], run: Ran) -> None:
+        ledger, kept = self._body.ledger, [each for each in inner if not each.not_kept]
         try:
-            line, parts = self._store(line._replace(seconds=own), kept, seen, assigned, outputs)
+            line, parts = self._store(line, kept, run, line.seconds)
         except NotKept as refusal:
-            if (own := own - sum(each.seconds for each in inner if each.not_kept)) > SLOW:
+            if (own := line.seconds - sum(each.seconds for each in inner if each.not_kept)) > SLOW:
                 ledger.lines.append(line._replace(seconds=own, not_kept=refusal.args[0]))
         else:
-            ledger.lines[first:] = kept
-            ledger.add(site, [line], parts)
+            ledger.lines[self._first_line :] = kept
+            ledger.add(self.site, [line], parts)
 
-    def _store(
-        self, line: SlowLine, inner: list[SlowLine], seen: Observation, assigned: dict[str, Any], outputs: list[Output]
-    ) -> tuple[SlowLine, dict[str, str]]:
+    def _store(self, line: SlowLine, inner: list[SlowLine], run: Ran, worth: float) -> tuple[SlowLine, dict[str, str]]:
         body, situation = self._body, self._situation
-        if body.count_interrupts() != self._before[1]:
+        if body.count_interrupts() != self._interrupts:
             raise NotKept(Reason(Why.WENT_ON))
         refusal = self._refusal or body.obstacle() or (Reason(Why.REDIRECTED) if body.recording.was_bypassed else None)
         if refusal or situation is None:
             raise NotKept(refusal)
         try:
-            result = Keeper(self.site, situation, self._recorder, seen).result(
-                self.value, assigned, outputs, line.seconds
+            result = Keeper(self.site, situation, self._recorder, run.seen).result(
+                self.value, run.assigned, run.outputs, worth
             )
         except NotKept:
             raise

@@ -92,6 +92,7 @@ class Attempt:
         finally:
             self._recorder.stop()
         if stepper:
+            error = stepper.stopped or error
             stepper.close(has_ended=error is None)
             self._recorder.lines, self._recorder.seconds = stepper.lines, self._recorder.seconds - stepper.overhead
         return error

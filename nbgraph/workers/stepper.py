@@ -5,20 +5,23 @@ import builtins
 import inspect
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from typing import Any
 
 from nbgraph.process import process
-from nbgraph.steps.ledger import merged
-from nbgraph.steps.step import Body, Step
+from nbgraph.steps.body import Body
+from nbgraph.steps.ledger import Held, merged
+from nbgraph.steps.restoring import HalfRestored
+from nbgraph.steps.step import Step
 from nbgraph.store.shelf import Shelf
 from nbgraph.syntax.code import digest_of_tree
 from nbgraph.syntax.idioms import STOPWATCHES
 from nbgraph.syntax.sites import STEPS, Sites
 from nbgraph.tracing.context import diverted
 from nbgraph.tracing.recorder import Recorder
-from nbgraph.tracing.trace import SlowLine
+from nbgraph.tracing.trace import Output, SlowLine
 from nbgraph.tracing.tracer import tracer
 from nbgraph.workers.interrupts import interrupts, on_interrupt, on_main_thread
 
@@ -55,7 +58,9 @@ class Stepper:
         self._body = Body(recorder, shelf, (lambda: interrupts.delivered) if on_main_thread() else int)
         self._shell = recorder.workspace.shell(False) if self._sites.timed else None
         self._open: list[Step] = []
-        self._loops: dict[int, Loop] = {}
+        self._loops: defaultdict[int, Loop] = defaultdict(Loop)
+        self.stopped: BaseException | None = None
+        """What ends the attempt, even if the body catches it."""
         self._restored: list[Any] = []
 
     @property
@@ -99,7 +104,7 @@ class Stepper:
         body, began = self._body, time.perf_counter()
         step = Step(self._sites.all[index], body)
         with diverted():
-            if (outputs := step.restore()) is None:
+            if (outputs := self._restore(step)) is None:
                 interrupts.check()
                 step.begin()
                 self._open.append(step)
@@ -112,6 +117,14 @@ class Stepper:
             self._restored.append(step.value)
         return outputs is not None
 
+    def _restore(self, step: Step) -> list[Output] | None:
+        try:
+            if not self.stopped:
+                return step.restore()
+        except (Held, HalfRestored) as stop:
+            self.stopped = stop
+        raise self.stopped
+
     def value(self) -> Any:
         return self._restored.pop()
 
@@ -120,7 +133,7 @@ class Stepper:
         while self._open[-1].site is not self._sites.all[index]:
             self._end()
         step = self._open[-1]
-        step.value, step.has_ended = value, True
+        step.value, step.has_ended = value, not self.stopped
         if step.site.kind == "value":
             self._end()  # An interrupt waits for the next statement, so that this one's value is not lost.
         return value
@@ -150,13 +163,9 @@ class Stepper:
     def goes_on(self, number: int) -> bool:
         """Whether the next turn asks its questions too."""
         interrupts.check()
-        body, loop, now = (
-            self._body,
-            self._loops.get(number) or self._loops.setdefault(number, Loop()),
-            time.perf_counter(),
-        )
-        if loop.slow_steps != len(body.ledger.lines):
-            loop.slow_steps, loop.quick_turns, loop.since, loop.overhead = len(body.ledger.lines), 0, now, body.overhead
+        body, loop, now = self._body, self._loops[number], time.perf_counter()
+        if loop.slow_steps != body.ledger.slow_steps:
+            loop.slow_steps, loop.quick_turns, loop.since, loop.overhead = body.ledger.slow_steps, 0, now, body.overhead
         else:
             loop.quick_turns += 1
         is_costly = body.overhead - loop.overhead > TOLERATED[0] + TOLERATED[1] * (now - loop.since)

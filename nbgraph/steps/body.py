@@ -1,0 +1,51 @@
+"""What the steps of one attempt share."""
+
+import itertools
+import sys
+from collections import Counter
+from collections.abc import Callable
+
+from nbgraph.reasons import Reason, Why
+from nbgraph.steps.ledger import Ledger
+from nbgraph.steps.lines_above import Above
+from nbgraph.steps.patience import Patience, looks_slow
+from nbgraph.steps.situation import Situation
+from nbgraph.store.shelf import Shelf
+from nbgraph.syntax.sites import Site
+from nbgraph.tracing.context import thread
+from nbgraph.tracing.recorder import Recorder
+from nbgraph.tracing.trace import SLOW
+
+
+class Body:
+    def __init__(self, recorder: Recorder, shelf: Shelf, count_interrupts: Callable[[], int]) -> None:
+        assert recorder.job.stepping and recorder.recording
+        self.recorder, self.shelf, self.count_interrupts = recorder, shelf, count_interrupts
+        self.stepping, self.recording = recorder.job.stepping, recorder.recording
+        self.ledger, self.above = Ledger(shelf, self.stepping), Above(recorder)
+        self.streams = sys.stdout, sys.stderr
+        self.counts: Counter[Site] = Counter()
+        self.patience = Patience()
+        self.overhead = self.saved = 0.0
+        self.has_stopwatch = False
+        """Whether a notebook function has just read a clock, and may again once a step has ended."""
+
+    def obstacle(self) -> Reason | None:
+        seen = self.recorder.seen
+        if thread.recording is not self.recording or (sys.stdout, sys.stderr) != self.streams:
+            return Reason(Why.REDIRECTED)
+        if seen.neighbours or (seen.threads and any(each.is_alive() for each in seen.threads)):
+            return Reason(Why.BESIDE_THREAD)
+        return None
+
+    def key_for(self, situation: Situation) -> str:
+        """Equal steps at two places are two steps, so it is the first of their keys that is not yet spoken for."""
+        keys = (self.shelf.key_anywhere("step", situation.identity[0], copy) for copy in itertools.count())
+        return next(key for key in keys if key not in self.ledger.taken)
+
+    def may_feed_slow_work(self, site: Site) -> bool:
+        """Whether a statement that is or looks slow may run after this one."""
+        sites, values = self.recorder.job.code.sites.all, self.recorder.workspace.namespace.values
+        last, loop = site.line + site.nodes[-1].end_lineno - site.nodes[0].lineno, site.loops[:1]
+        later = (each for each in sites if each.line > last or (loop and each.loops[:1] == loop and each is not site))
+        return any(looks_slow(each, values) or (self.ledger.seconds_before(each) or 0) > SLOW for each in later)
