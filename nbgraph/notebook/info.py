@@ -106,6 +106,10 @@ class CellInfo:
         return self._cell.last_run.lines
 
     @property
+    def is_accepted(self) -> bool:
+        return self._trace.is_accepted
+
+    @property
     def notes(self) -> str:
         return " · ".join(map(str, self._trace.notes))
 

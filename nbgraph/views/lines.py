@@ -18,6 +18,8 @@ def node_line(cell: CellInfo, is_own: bool) -> str:
         said = ""
     elif state != "fresh":
         said = cell.reason if state == "stale" else f"{state} · {cell.reason}"
+    elif cell.is_accepted:
+        said = " · ".join(filter(None, [restored(cell) if cell.cached else unstored(cell), cell.notes]))
     elif cell.cached:
         said = restored(cell)
     else:
