@@ -371,6 +371,13 @@ def test_force_does_away_with_a_step_that_is_no_longer_slow(notebook):
     assert notebook["n"] == 2
 
 
+def test_a_call_that_was_quick_becomes_a_step_once_it_is_slow(notebook):
+    notebook.write("job.py", "def run():\n    if open('mode').read():\n        print(slow('s', 1))\n")
+    for mode, ran in (("", []), ("slow", ["s"]), ("slow", ["s"]), ("slow", [])):
+        notebook.write("mode", mode)
+        assert run(notebook, f"import job\njob.run()\nbelow = {notebook['len(In)']}") == ran
+
+
 def test_a_step_holds_on_to_nothing(notebook):
     body = """import weakref, numpy as np
 big = np.ones(10**5)
@@ -433,6 +440,11 @@ for n in Once():
         continue
     last = abs(n)
 else:
+    log.append(last)
+import numpy as np
+for size in (3, 300):
+    for item in np.arange(size).flat:
+        last = abs(int(item))
     log.append(last)
 for stop in (1, 700):
     for n in closing():

@@ -47,6 +47,8 @@ class Keeper:
             operands.digest_late(deadline_for(seconds))
         objects = situation.identity[1]
         use, outputs = self._resources(operands), _as_stored(outputs)
+        use.take_libraries((), bool(outputs))
+        self._check(use)
         names = (*site.code.binds, *operands.references.stores)
         now = {name: self._values.get(name, MISSING) for name in names if name in operands.bindings}
         bound = {name: each for name, each in now.items() if each is not operands.bindings[name]} | dict(assigned)
@@ -55,7 +57,6 @@ class Keeper:
             raise NotKept(Reason(Why.GIVES_NOTHING))
         versions = payload.sealed(given, operands, objects, self._survey, site.code.with_names, seconds)
         use.take_libraries(versions.values(), bool(outputs))
-        self._check(use)
         written = keyed(versions) | use.writes
         trace = Trace(
             use.reads | self._other_reads(operands),

@@ -14,7 +14,7 @@ from nbgraph.steps.operands import NotKept
 from nbgraph.steps.patience import deadline_for, looks_slow
 from nbgraph.steps.restoring import Restorer
 from nbgraph.steps.situation import Situation, note_draws
-from nbgraph.syntax.sites import Site
+from nbgraph.syntax.sites import Site, bare_call, quick_calls
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.output import Transcript
 from nbgraph.tracing.resource_use import use_declared_files
@@ -121,6 +121,8 @@ class Step:
         body.has_stopwatch = self._had_stopwatch or bool(starts_stopwatch)
         if not self.has_ended:
             return
+        if seconds < SLOW / 100 and self._situation and not operands and (call := bare_call(site.identity[0])):
+            quick_calls.add(call)
         if self._replaces:
             body.shelf.cache.discard(self._replaces)
         if own > SLOW:

@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from nbgraph.process import process
 from nbgraph.syntax.code import Code, digest_of_tree
 from nbgraph.syntax.flow import RUNS_PYTHON
 from nbgraph.syntax.idioms import CLOCKS, WORKS, called_name, only_computes
@@ -94,6 +95,20 @@ class Site:
         return called_name(calls[0]) if calls else f"line {self.line}"
 
 
+class QuickCalls(set[str]):
+    """Calls such as `gc.collect()`, on a module and with no arguments, that have taken next to no time."""
+
+
+quick_calls = process.one(QuickCalls)
+
+
+def bare_call(statement: Any) -> str | None:
+    call = statement.value if type(statement) is ast.Expr else None
+    if type(call) is not ast.Call or call.args or call.keywords or type(called := call.func) is not ast.Attribute:
+        return None
+    return f"{called.value.id}.{called.attr}" if type(called.value) is ast.Name else None
+
+
 class Place(NamedTuple):
     above: tuple[ast.stmt, ...] = ()
     contexts: tuple[ast.withitem, ...] = ()
@@ -128,6 +143,8 @@ class Sites:
         return [self._statement(each, at) for each in statements]
 
     def _statement(self, node: ast.stmt, at: Place) -> ast.stmt:
+        if quick_calls and bare_call(node) in quick_calls:
+            return node
         if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr) and node.value:
             return self._simple(node, node.value, at)
         if len(at.loops) + len(at.contexts) >= DEEPEST:

@@ -7,12 +7,11 @@ import copy
 import copyreg
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 from nbgraph.library import Library, libraries
 from nbgraph.values import rebuild
-from nbgraph.values.snapshot import CONTAINERS, Shape, Snapshot
+from nbgraph.values.snapshot import CONTAINERS, Forms, Snapshot
 from nbgraph.values.walk import Survey, Walk
 
 Change = dict[str, Any]
@@ -25,53 +24,52 @@ class CannotRepeat(Exception):
 
 
 class Difference:
-    """Between a snapshot and its objects as they are now."""
+    """Between a snapshot and its objects as they are now. What is new in them is not looked into."""
 
     def __init__(self, before: Snapshot, survey: Survey) -> None:
-        self._before, self._survey = before, survey
-        self._after = Snapshot(None, survey, known=before.objects)
+        self._before = before
+        self._after, self._again = Forms(Walk(survey), before.objects), Forms(Walk(survey), before.objects)
+        """What a reduction makes is another object in each of these."""
         self._stand_ins: set[int] = set()
-        """The objects that a reduction made. A change to one is its owner's."""
+        """The objects that a reduction made before. A change to one is its owner's."""
 
     def changed(self) -> list[tuple[Any, bool, bool]]:
         """Each object that differs, with whether it does in how it is made, and whether in its state."""
-        found = {}
-        for ordinal, (was, now) in enumerate(zip(self._before.forms, self._after.forms, strict=False)):
-            if was != now and any(how := [not self._is_same(*pair) for pair in zip(was, now, strict=True)]):
-                found[ordinal] = self._before.objects[ordinal], how[0], how[1]
-        return [each for ordinal, each in found.items() if ordinal not in self._stand_ins]
+        found = []
+        with self._after, self._again:
+            for ordinal, was in enumerate(self._before.forms):
+                if ordinal not in self._stand_ins and was != self._after.of(ordinal):
+                    is_remade, has_new_state = (not self._is_same(ordinal, half) for half in (0, 1))
+                    found += [(self._before.objects[ordinal], is_remade, has_new_state)] * (is_remade or has_new_state)
+        return found
 
-    def _is_same(self, was: Shape, now: Shape) -> bool:
-        pending, met = [(was, now)], set()
+    def _is_same(self, ordinal: int, half: int) -> bool:
+        before, after, again = self._before, self._after, self._again
+        pending, met = [(ordinal, ordinal, ordinal, half)], set()
         while pending:
-            was, now = pending.pop()
-            if was.digest != now.digest:
+            *ordinals, half = pending.pop()
+            was, now = before.forms[ordinals[0]][half], after.of(ordinals[1])[half]
+            if was == now:
+                continue
+            if was.digest != now.digest or (twins := again.of(ordinals[2])[half]).digest != now.digest:
                 return False
-            for old, new in zip(was.children, now.children, strict=True):
+            for old, new, twin in zip(was.children, now.children, twins.children, strict=True):
                 if old == new or (old, new) in met:
                     continue
                 met.add((old, new))
-                if not self._is_temporary(new):
+                if after.objects[new] is again.objects[twin]:
                     return False  # Even an equal copy counts, since it ends what the object shared.
                 if not self._writes_through(old, new):
                     self._stand_ins.add(old)
-                    pending += zip(self._before.forms[old], self._after.forms[new], strict=True)
+                    pending += [(old, new, twin, 0), (old, new, twin, 1)]
         return True
 
     def _writes_through(self, old: int, new: int) -> bool:
         """Whether a reduction gave a view of its object's memory, so that refilling the view changes the object."""
-        obj, forms = self._before.objects[old], self._after.forms
-        if self._before.forms[old] == forms[old] or forms[old] != forms[new]:
+        obj = self._before.objects[old]
+        if not ((library := _refilling(obj)) and library.can_refill(obj, obj, ())):
             return False
-        return bool((library := _refilling(obj)) and library.can_refill(obj, obj, ()))
-
-    def _is_temporary(self, ordinal: int) -> bool:
-        """Whether a reduction made it, so that the next would make another."""
-        return ordinal >= len(self._before.objects) and id(self._after.objects[ordinal]) not in self._again.ordinals
-
-    @cached_property
-    def _again(self) -> Snapshot:
-        return Snapshot(None, self._survey, known=self._before.objects)
+        return self._before.forms[old] != self._after.of(old) == self._after.of(new)
 
 
 def change_to(obj: Any, is_remade: bool, has_new_state: bool, survey: Survey) -> Change:

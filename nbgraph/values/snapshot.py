@@ -1,13 +1,15 @@
 """A value as it stands, object by object: enough to digest it, and to tell afterwards which of its objects changed."""
 
+import marshal
 import pickle
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_128
 
-from nbgraph.values.digests import digest_of
+from nbgraph.values.digests import digest_bytes
 from nbgraph.values.passes import ATOMS, Sink, can_change, no_collection, set_order
 from nbgraph.values.walk import Survey, TooBig, Walk
 
@@ -50,38 +52,33 @@ class Form(NamedTuple):
 NO_SHAPE = Shape(0, ())
 
 
-class Snapshot:
-    def __init__(self, value: Any, survey: Survey, deadline: Deadline | None = None, known: Sequence[Any] = ()) -> None:
-        """Raises `Opaque`, or `TooBig` once the deadline has passed. The `known` objects keep their ordinals."""
-        self.walk = Walk(survey)
-        if deadline:
-            self.walk = Walk(survey, deadline.grace if time.perf_counter() > deadline.time else LARGEST_GUESS)
-        self.walk.canonical = True
-        if deadline and deadline.spares_arrays:
-            self.walk.array_limit = float("inf")
+class Forms:
+    """The forms of objects, each worked out when it is first asked for. It is used inside `with`."""
+
+    def __init__(self, walk: Walk, known: Sequence[Any] = (), deadline: Deadline | None = None) -> None:
+        """The `known` objects keep their ordinals. It raises `Opaque`, or `TooBig` once the deadline has passed."""
+        self.walk, walk.canonical = walk, True
         self.objects = list(known)
-        """Those that can change. Some exist only in a reduction, and are made anew for each snapshot."""
-        self.forms: list[Form] = []
+        """Those that can change. Some exist only in a reduction, and are made anew for each walk."""
         self.ordinals = dict(zip(map(id, known), range(len(known)), strict=True))
-        self._deadline, self._reductions = deadline, dict[int, Any]()
+        self._deadline, self._reductions, self._forms = deadline, dict[int, Any](), dict[int, Form]()
         self._children: list[int] = []
+
+    def __enter__(self) -> None:
         self._sink = Sink(self.walk, False, float("inf"), self._check)
         self._pickler = _Pickler(self._sink, 5, buffer_callback=self._sink.take)
-        self._pickler.reducer_override, self._pickler.snapshot = self.walk.reduce, self
+        self._pickler.reducer_override, self._pickler.forms = self.walk.reduce, self
         self._of_atoms = pickle.Pickler(self._sink, 5)
         self._pickler.fast = self._of_atoms.fast = True
-        try:
-            with no_collection():
-                self._root = self._shape(value)
-                for obj in self.objects:
-                    self.forms.append(self._form(obj))
-        finally:
-            # They refer back to this, and a cycle would keep the user's objects alive.
-            del self._pickler, self._of_atoms, self._sink
 
-    @property
-    def digest(self) -> str:
-        return digest_of(self._root, self.forms)
+    def __exit__(self, *_: object) -> None:
+        # They refer back to this, and a cycle would keep the user's objects alive.
+        del self._pickler, self._of_atoms, self._sink
+
+    def of(self, ordinal: int) -> Form:
+        if ordinal not in self._forms:
+            self._forms[ordinal] = self._form(self.objects[ordinal])
+        return self._forms[ordinal]
 
     def gap_for(self, obj: Any) -> bool | None:
         """None for what is pickled where it stands."""
@@ -129,11 +126,31 @@ class Snapshot:
             raise TooBig
 
 
+class Snapshot(Forms):
+    """Those of all the objects in a value."""
+
+    def __init__(self, value: Any, survey: Survey, deadline: Deadline | None = None) -> None:
+        walk = Walk(survey)
+        if deadline:
+            walk = Walk(survey, deadline.grace if time.perf_counter() > deadline.time else LARGEST_GUESS)
+            walk.array_limit = float("inf") if deadline.spares_arrays else walk.array_limit
+        super().__init__(walk, (), deadline)
+        with self, no_collection():
+            self._root = self._shape(value)
+            self.forms = [self._form(obj) for obj in self.objects]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_bytes(
+            marshal.dumps([*self._root, *(part for form in self.forms for shape in form for part in shape)], 2)
+        )
+
+
 class _Pickler(pickle.Pickler):
-    snapshot: Snapshot
+    forms: Forms
     reducer_override: Any
 
     def persistent_id(self, obj: Any) -> Any:
         if (cls := type(obj)) in ATOMS or cls is tuple:
             return None
-        return (*sorted(obj, key=set_order),) if cls is frozenset else self.snapshot.gap_for(obj)
+        return (*sorted(obj, key=set_order),) if cls is frozenset else self.forms.gap_for(obj)

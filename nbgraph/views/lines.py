@@ -25,7 +25,10 @@ def node_line(cell: CellInfo, is_own: bool) -> str:
     else:
         note = note or (f"not cached · {cell.once}" if cell.once and cell.once.why is Why.STUCK_SETTINGS else "")
         volatile = f"not cached · {cell.volatile}" if cell.volatile else ""
-        steps, seconds = restored_steps(cell), cell.seconds - sum(line.saved for line in cell.lines)
+        steps, seconds = (
+            restored_steps(cell) if cell.lines else "",
+            cell.seconds - sum(line.saved for line in cell.lines),
+        )
         took = f"{'ran' if is_own else 'updated'} in {duration(seconds)}" if steps or not is_own else ""
         said = " · ".join(filter(None, [took, steps, volatile or unstored(cell), cell.notes]))
     return " · ".join(filter(None, [said, note]))

@@ -11,9 +11,11 @@ from nbgraph.reasons import Why
 from nbgraph.steps.ledger import Held
 from nbgraph.steps.restoring import HalfRestored
 from nbgraph.store.shelf import Shelf
+from nbgraph.syntax.sites import quick_calls
 from nbgraph.tracing.job import Job, Outcome, Stage
 from nbgraph.tracing.output import Echo, Recording
 from nbgraph.tracing.recorder import OnSurprise, Recorder
+from nbgraph.tracing.trace import SLOW
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values.version import MISSING, Lost, Version
 from nbgraph.workers import body, typed
@@ -95,6 +97,12 @@ class Attempt:
             error = stepper.stopped or error
             stepper.close(has_ended=error is None)
             self._recorder.lines, self._recorder.seconds = stepper.lines, self._recorder.seconds - stepper.overhead
+        if self._shelf and self._recorder.seconds > SLOW + sum(
+            each.seconds - each.saved for each in self._recorder.lines
+        ):
+            # One of the calls that were taken to be quick may be behind that.
+            quick_calls.clear()
+            job.code.sites = None
         return error
 
     def _compile(self, shell: Any) -> Sequence[body.Chunk]:

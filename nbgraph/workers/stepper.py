@@ -7,7 +7,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import repeat
+from itertools import repeat, takewhile
 from typing import Any
 
 from nbgraph.process import process
@@ -177,15 +177,14 @@ class Stepper:
     def turns(self, number: int, iterable: Iterable[Any]) -> Iterator[Any]:
         iterator = iter(iterable)
 
-        def source() -> Iterator[Any] | None:
-            if self.goes_on(number):
-                return iterator
-            is_native = type(iterator).__module__ in ("builtins", "itertools")
-            self._loops[number].rest = iterator if is_native else map(next, repeat(iterator))
-            return None
+        def asks_again(_: object) -> bool:
+            if not (goes_on := self.goes_on(number)):
+                is_native = type(iterator).__module__ in ("builtins", "itertools")
+                self._loops[number].rest = iterator if is_native else map(next, repeat(iterator))
+            return goes_on
 
         # No frame of ours stands between the loop and the iterator, and `break` lets go of it at once.
-        return map(next, iter(source, None))
+        return map(next, takewhile(asks_again, repeat(iterator)))
 
     def rest(self, number: int) -> Iterable[Any]:
         loop = self._loops[number]
