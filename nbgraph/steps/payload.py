@@ -15,9 +15,11 @@ from nbgraph.values.saved import Saved
 from nbgraph.values.seal import seal
 from nbgraph.values.snapshot import Opaque
 from nbgraph.values.version import DELETED, MISSING, Version
-from nbgraph.values.walk import Survey, TooBig
+from nbgraph.values.walk import ModuleGlobal, Survey, TooBig
 
 OPERANDS, VALUE, CHANGES = "(operands)", "(value)", "(changes)"
+TOGETHER = "(together)"
+"""A dict of all that needs no version of its own, so that what its values share is gone through once."""
 BYTES_A_SECOND = 25e6
 """Of pickle that a second of work is worth. Arrays may take sixteen times as many."""
 
@@ -76,15 +78,17 @@ def sealed(
     """Raises `NotKept`."""
     values = {name: value for name, value in payload.bound.items() if value is not MISSING}
     values |= {VALUE: payload.value, CHANGES: payload.changes or None}
+    apart = {name: value for name, value in values.items() if name in closed or ModuleGlobal.of(value, survey)}
+    together = {name: value for name, value in values.items() if name not in apart}
     targets, limit = [_as_version(objects, operands.walks)], BYTES_A_SECOND * max(seconds, 0.3)
     try:
-        versions = seal(values, targets, survey, closed=closed, limit=limit)
+        versions = seal(apart | {TOGETHER: together}, targets, survey, closed=closed, limit=limit)
     except TooBig:
         raise NotKept(Reason(Why.GIVES_TOO_MUCH)) from None
     recognise_secrets(values, versions)
     for saved in (version.saved for version in versions.values()):
         if saved.stream is None or saved.has_aggregates:
-            raise NotKept(Reason(Why.GIVES_OPAQUE, saved.opaque or saved.type))
+            raise NotKept(Reason(Why.GIVES_OPAQUE, saved.opaque or type(payload.value).__name__))
     return versions | {name: Version(name, DELETED) for name in payload.bound if name not in values}
 
 
@@ -93,4 +97,5 @@ def loaded(trace: Trace, objects: list[Any], workspace: Workspace) -> tuple[Payl
     operands = _as_version(objects, ())
     versions = versions_of(trace, lambda _: operands)
     values = {name: workspace.load(version) for name, version in variables_of(versions).items()}
+    values |= values.pop(TOGETHER)
     return Payload(values.pop(VALUE), values, values.pop(CHANGES) or []), workspace.state_of(versions)
