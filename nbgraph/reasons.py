@@ -43,7 +43,7 @@ class Why(Enum):
     EDITS_FILE = "changes {0} in place"
     MIDWAY = "adds to something that {0} has open"
     REDIRECTED = "runs while output is redirected"
-    BESIDE_THREAD = "runs beside a thread"
+    BESIDE_THREAD = "runs beside a thread or a task"
     TIMED = "may be timed by a function of the notebook"
     NOT_STORED = "is not stored, since {0}"
 

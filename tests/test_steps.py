@@ -116,6 +116,10 @@ PARTS = {
     "argument": ("cfg = dict(rate={}, title={})\ndef f(c, key):\n    return c[key]", "f(cfg, 'rate')"),
     "pandas": ("import pandas as pd\ndf = pd.DataFrame(dict(a=[{}], b=[{}]))", "int(df.a.sum()) * len(df)"),
     "polars": ("import polars as pl\ndf = pl.DataFrame(dict(a=[{}], b=[{}]))", "df['a'].sum() * df.select('a').height"),
+    "computed names": (
+        "import pandas as pd\ndf, names, n = pd.DataFrame(dict(a1=[{}], b=[{}], c=0)), ['c'], 1",
+        "int(df[names + ['c']].sum().sum() + df[f'a{n}'].sum())",
+    ),
     "long polars": (
         "import polars as pl\ndf = pl.DataFrame(dict(a=['{}'] * 20_000, b=[{}] * 20_000))",
         "int(df['a'].max())",
@@ -376,6 +380,62 @@ def test_a_call_that_was_quick_becomes_a_step_once_it_is_slow(notebook):
     for mode, ran in (("", []), ("slow", ["s"]), ("slow", ["s"]), ("slow", [])):
         notebook.write("mode", mode)
         assert run(notebook, f"import job\njob.run()\nbelow = {notebook['len(In)']}") == ran
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "got = thing.value",
+        "got = thing + 1",
+        "assert slow('s', 1)\ngot = 1",
+        "%time got = slow('s', 1)",
+        "got = await later()",
+        "if slow('s', True):\n    got = 1",
+        "try:\n    got, other = slow('s', [1, 2])\nfinally:\n    pass",
+        "for got in range(40, 0, -1):\n    if got == 9:\n        print(slow('s', got))\n    print('BELOW')",
+    ],
+)
+def test_any_statement_can_be_a_step(notebook, body):
+    setup = """class Thing:
+    value = property(lambda self: slow("s", 1))
+    def __add__(self, other):
+        return slow("s", other)
+async def later():
+    return slow("s", 1)
+thing = Thing()"""
+    run(notebook, setup, "setup")
+    assert run(notebook, body) == ["s"]
+    assert (run(notebook, body.replace("BELOW", "other") + "\nbelow = 1"), notebook["got"]) == ([], 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model",
+    ["from xgboost import XGBRegressor as Model", "from lightgbm import LGBMRegressor as Model"],
+)
+def test_a_boosted_model_is_fitted_once(notebook, model):
+    pytest.importorskip(model.split()[1])
+    run(notebook, f"{model}\nimport numpy as np\nX = np.arange(200.0).reshape(100, 2)\ny = X[:, 0] ** 2", "setup")
+    body = "model = Model(n_estimators=3, n_jobs=1)\nmodel.fit(X, slow('fit', y))\n"
+    body += "first = slow('use', model.predict(X))[0]"
+    run(notebook, body)
+    first = notebook["float(first), float(model.predict(X)[-1])"]
+    notebook.cells["work"] += "\nbelow = 1"
+    notebook.restart()
+    assert (notebook.ran, notebook["float(first), float(model.predict(X)[-1])"]) == ([], first)
+
+
+def test_twice_in_a_row_samples_a_polars_frame_again(notebook):
+    pytest.importorskip("polars")
+    run(notebook, "import polars as pl\ndf = pl.DataFrame({'a': range(9999)})", "setup")
+    for body in (
+        "picked = df.sample(9)['a'].to_list()",
+        "picked = df.select(pl.col('a').shuffle())['a'].to_list()[:9]",
+    ):
+        run(notebook, body)
+        first = notebook["picked"]
+        run(notebook, body)
+        assert notebook["picked"] != first
 
 
 def test_a_step_holds_on_to_nothing(notebook):

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
-from nbgraph.durations import duration
 from nbgraph.session import CellInfo, Output, Screen
 from nbgraph.views import lines, outputs
 from nbgraph.views.words import printable
@@ -42,7 +41,7 @@ class TerminalScreen(Screen):
             return
         said = f"{cell.state} · {cell.reason}"
         if cell.state == "fresh":
-            ran = " · ".join(filter(None, [f"ran in {duration(cell.seconds)}", lines.unstored(cell)]))
+            ran = " · ".join(filter(None, [lines.took(cell, "ran"), lines.unstored(cell)]))
             said = lines.restored(cell) if cell.cached else ran
         note = cell.take_note()
         if cell.state == "fresh" or self._said.get(cell) != said:

@@ -28,7 +28,8 @@ class Log:
     def ended(self, step: Step, outcome: Ending) -> None:
         if not step.is_body:
             return
-        saved = step.result.trace.seconds if step.result and outcome == "cached" else 0
+        trace = step.result and step.result.trace
+        saved = 0 if not trace else trace.seconds if outcome == "cached" else trace.saved
         self.timeline.append(
             Timing(step.name, step.cell.name, step.started, end := time.time(), outcome, step.place, saved)
         )

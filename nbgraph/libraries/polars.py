@@ -1,11 +1,16 @@
 """polars: long columns of numbers go out of band, and a lazy plan stands for the files that it will read."""
 
 import sys
+from functools import cache, partial
+from importlib.util import find_spec
 from pickle import PickleBuffer
 from typing import Any
 
 from nbgraph.libraries.numpy import Detached
 from nbgraph.library import Library, Words
+from nbgraph.resources.generators import Entropy
+from nbgraph.resources.setups import Setup
+from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
 from nbgraph.tracing.readers import runs_sql
 from nbgraph.values.constructors import constructor
@@ -33,6 +38,19 @@ def watch_sql(polars: Any, patches: Patches) -> None:
     patches.spy(polars.SQLContext, "execute", runs_sql)
 
 
+@library.on_import()
+def watch_draws(polars: Any, patches: Patches) -> None:
+    for owner in (polars.DataFrame, polars.Series, polars.Expr):
+        for name in {"sample", "shuffle"} & vars(owner).keys():
+            patches.spy(owner, name, partial(_draws, name))
+
+
+def _draws(name: str, seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    seed = kwargs.get("seed", args[1] if name == "shuffle" and args[1:] else None)
+    if seed is None and not seen.world[Setup].applied.get(library.name):  # As by `set_random_seed`.
+        seen.read_state(Entropy.key())
+
+
 @constructor("polars_frame")
 def frame(columns: list[Any]) -> Any:
     import polars
@@ -55,11 +73,27 @@ def column_from(state: Any) -> Any:
     return column
 
 
+@constructor("polars_text")
+def column_of_text(name: str, text: Any) -> Any:
+    import polars
+
+    return polars.Series(name, text)
+
+
+@cache
+def _has_arrow() -> bool:
+    return hasattr(sys.modules["polars"], "CompatLevel") and find_spec("pyarrow") is not None
+
+
 @library.reduces("Series")
 def reduce_column(column: Any, walk: Walk) -> Any:
     if len(column) < LONG or type(column) is not sys.modules["polars"].Series or column.dtype.is_object():
         return walk.standard(column)
     if not walk.digesting():
+        if str(column.dtype) == "String" and column.n_chunks() == 1 and _has_arrow():
+            text = column.to_arrow(compat_level=sys.modules["polars"].CompatLevel.newest())  # With no copy.
+            if text.get_total_buffer_size() < 1.5 * text.nbytes:
+                return column_of_text, (column.name, text)
         return column_from, (PickleBuffer(column.__getstate__()),)
     # However it is cut into chunks, and whatever stands behind a null.
     nulls, physical = column.is_null().to_numpy() if column.null_count() else None, column.to_physical()

@@ -1,11 +1,13 @@
 """What the steps of one attempt share."""
 
+import asyncio
 import itertools
 import sys
 from collections import Counter
 from collections.abc import Callable
 
 from nbgraph.reasons import Reason, Why
+from nbgraph.resources.installation import is_installed
 from nbgraph.steps.ledger import Ledger
 from nbgraph.steps.lines_above import Above
 from nbgraph.steps.patience import Patience, looks_slow
@@ -15,6 +17,13 @@ from nbgraph.syntax.sites import Site
 from nbgraph.tracing.context import thread
 from nbgraph.tracing.recorder import Recorder
 from nbgraph.tracing.trace import SLOW
+
+
+def _has_tasks_of_the_user() -> bool:
+    loop = asyncio._get_running_loop()
+    others = asyncio.all_tasks(loop) - {asyncio.current_task(loop)} if loop else ()
+    codes = (getattr(task.get_coro(), "cr_code", None) for task in others)
+    return any(code and not is_installed(code.co_filename) for code in codes)
 
 
 class Body:
@@ -35,6 +44,8 @@ class Body:
         if thread.recording is not self.recording or (sys.stdout, sys.stderr) != self.streams:
             return Reason(Why.REDIRECTED)
         if seen.neighbours or (seen.threads and any(each.is_alive() for each in seen.threads)):
+            return Reason(Why.BESIDE_THREAD)
+        if self.recorder.job.code.awaits and _has_tasks_of_the_user():
             return Reason(Why.BESIDE_THREAD)
         return None
 

@@ -72,12 +72,14 @@ class Ledger:
 
     def hold_if_long(self, site: Site, parts: Mapping[str, str]) -> None:
         """A new value in a sweep costs one turn. After any other change, all the turns that are left run again."""
-        if (limit := self._stepping.time_left) is None or (mark := self._own_marks.get(site)) is None:
+        mark, limit = self._own_marks.get(site), self._stepping.time_left
+        known = (*self._stepping.past, *(mark.lines if mark else ()))
+        if limit is None or not (past := next((line for line in known if line.site == site.digest), None)):
             return
-        past, done = mark.lines[0], sum(line.times for line in self.lines if line.site == site.digest)
-        is_one_turn = site.loop_names.issuperset(self.changed_parts(site, parts))
+        done = sum(line.times for line in self.lines if line.site == site.digest)
+        is_one_turn = mark and parts and site.loop_names.issuperset(self.changed_parts(site, parts))
         expected = past.seconds / past.times * (1 if is_one_turn else max(past.times - done, 1))
-        if expected > limit - (time.perf_counter() - self._began):
+        if past.seconds / past.times > SLOW and expected > limit - (time.perf_counter() - self._began):
             raise Held(expected + time.perf_counter() - self._began)
 
     def add_draw(self, site: Site, line: SlowLine, parts: Mapping[str, str]) -> None:

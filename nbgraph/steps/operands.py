@@ -232,8 +232,9 @@ class Operands:
             return operand.value, []
         if isinstance(operand, Display):
             items = [found for each in operand.items if (found := self._key(each, frame))]
-            value, places = operand.cls(item for item, _ in items), [each for _, found in items for each in found]
-            return (value, places) if len(items) == len(operand.items) and _is_plain(value) else None
+            if len(items) < len(operand.items) or not _is_plain(value := operand.make(item for item, _ in items)):
+                return None
+            return value, [each for _, found in items for each in found]
         place = self._fixed(operand, frame)
         return (place.value, [place]) if place and _is_plain(place.value) else None
 

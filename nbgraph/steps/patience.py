@@ -35,7 +35,7 @@ class Patience:
 
     def deadline(self, site: Site, is_likely: bool) -> Deadline:
         self._began = now = time.perf_counter()
-        if site in self._were_quick:
+        if site in self._were_quick or (site.kind == "value" and not site.called):
             return Deadline(now, grace=A_FEW_OBJECTS)
         if is_likely and self._spent < FOR_LIKELY:
             return Deadline(now + FOR_ANY, spares_arrays=True)

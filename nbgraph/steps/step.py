@@ -66,7 +66,10 @@ class Step:
         if not before:
             body.patience.spend()
             return None
-        return self._look_up(self._situation) if self._situation and not self._situation.lacks_digests else None
+        if self._situation and not self._situation.lacks_digests:
+            return self._look_up(self._situation)
+        body.ledger.hold_if_long(site, {})
+        return None
 
     def _look_up(self, situation: Situation) -> list[Output] | None:
         body, site, parts = self._body, self.site, situation.operands().digests()

@@ -44,8 +44,10 @@ def _fields_of(saved: Saved) -> dict[str, Any]:
 
 
 def _fields_of_line(line: SlowLine) -> dict[str, Any]:
-    """Without why it ran, which says nothing of a later restore."""
-    return _named(line._replace(changes=())) | ({"not_kept": line.not_kept.to_stored()} if line.not_kept else {})
+    """Without whether and why it ran, which says nothing of a later restore."""
+    return _named(line._replace(changes=(), saved=0, restored=0)) | (
+        {"not_kept": line.not_kept.to_stored()} if line.not_kept else {}
+    )
 
 
 def _named(record: Trace | Saved | References | SlowLine) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """How code uses each name: whole, or only through paths such as `df["km"]`, `cfg.rate` and `len(rows)`."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import Any, Literal, NamedTuple
@@ -19,9 +19,9 @@ class Constant(NamedTuple):
 
 
 class Display(NamedTuple):
-    """A list or a tuple that is written out."""
+    """A list, a tuple, a sum or an f-string."""
 
-    cls: type
+    make: Callable[[Iterable[Any]], Any]
     items: tuple["Operand", ...]
 
 
@@ -126,7 +126,22 @@ def _operand(node: ast.expr) -> Operand | None:
     if isinstance(node, ast.List | ast.Tuple):
         items = _operands(node.elts)
         return None if items is None else Display(list if isinstance(node, ast.List) else tuple, items)
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        return Display(_added, items) if (items := _operands([node.left, node.right])) else None
+    if isinstance(node, ast.JoinedStr):
+        return Display(_formatted, items) if (items := _operands(node.values)) else None
+    if isinstance(node, ast.FormattedValue) and node.conversion < 0 and not node.format_spec:
+        return _operand(node.value)
     return _path(node)
+
+
+def _added(items: Iterable[Any]) -> Any:
+    left, right = items
+    return left + right if type(left) is type(right) and type(left) in (list, tuple, str, int) else NotImplemented
+
+
+def _formatted(items: Iterable[Any]) -> str:
+    return "".join(map(format, items))
 
 
 def _operands(nodes: list[ast.expr]) -> tuple[Operand, ...] | None:

@@ -39,6 +39,7 @@ CLOCK_MENTIONS = CLOCKS | {f".{name}" for name in CLOCKS}
 WORKING = (ast.Call, ast.comprehension)
 MAY_REFER = re.compile(r"[.\s@~]")
 """Found in any text that is a file's name, a query or a formula."""
+OPERATORS = (ast.BinOp, ast.Attribute, ast.Subscript)
 LOAD = ast.Load()
 N = TypeVar("N", bound=ast.AST)
 
@@ -118,7 +119,9 @@ class Place(NamedTuple):
 class Sites:
     """`body` is the statements with the questions in them. It is the same list if there are none."""
 
-    def __init__(self, code: Code, statements: list[ast.stmt]) -> None:
+    def __init__(self, code: Code, statements: list[ast.stmt], has_objects: bool = True) -> None:
+        """Without `has_objects`, its inputs are numbers, text and modules, on which an operator is quick."""
+        self._operators_count = has_objects or len(code.binds) > 1
         self.all: list[Site] = []
         self.timed: dict[str, list[ast.stmt]] = {}
         """The same for the code under each `%time`, by its digest."""
@@ -147,6 +150,8 @@ class Sites:
             return node
         if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr) and node.value:
             return self._simple(node, node.value, at)
+        if isinstance(node, ast.Assert):
+            return _with(node, test=self._value(node.test, [node.test], at))
         if len(at.loops) + len(at.contexts) >= DEEPEST:
             return node
         if isinstance(node, ast.For | ast.While):
@@ -197,7 +202,7 @@ class Sites:
     def _value(self, node: ast.expr, identity: Sequence[Any], at: Place) -> ast.expr:
         if isinstance(node, ast.Name | ast.Constant | ast.Starred | ast.Lambda):
             return node
-        if not _may_be_slow(parts := _parts_of(node)):
+        if not _may_be_slow(parts := _parts_of(node), self._operators_count):
             return node
         may_refer = any(
             type(each) is ast.Constant and type(each.value) is str and MAY_REFER.search(each.value) for each in parts
@@ -270,7 +275,7 @@ def _is_call_of(node: ast.AST, names: Any) -> bool:
     return isinstance(node, ast.Call) and called_name(node) in names
 
 
-def _may_be_slow(parts: list[Any]) -> bool:
+def _may_be_slow(parts: list[Any], operators_count: bool) -> bool:
     may_be = False
     for part in parts:
         if (kind := type(part)) is ast.Call:
@@ -278,11 +283,12 @@ def _may_be_slow(parts: list[Any]) -> bool:
                 return False
             is_a_clock = called == "clock" or _is_call_of(part.func, ("clock",))
             may_be = may_be or not (called in QUICK_CALLS or is_a_clock)
-        elif kind is ast.Await or kind is ast.NamedExpr:
+            operators_count &= not is_a_clock and called not in CLOCKS
+        elif kind is ast.NamedExpr:
             return False
-        elif kind is ast.comprehension or kind is ast.MatMult:
+        elif kind is ast.comprehension or kind is ast.MatMult or kind is ast.Await:
             may_be = True
-    return may_be
+    return may_be or (operators_count and type(parts[0]) in OPERATORS)
 
 
 def _with(node: N, **fields: Any) -> N:

@@ -31,6 +31,8 @@ class Stepping:
     """The keys of stored steps that stand for statements in other cells."""
     time_left: float | None = None
     """With this, it is held before a step that is known to take it past so many seconds."""
+    past: tuple[SlowLine, ...] = ()
+    """Those of the result that the node has."""
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 import copyreg
 import pickle
 import sys
+import types
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Protocol
@@ -232,7 +233,9 @@ class Walk:
         if (name := constant_name(obj)) and not self.survey.is_local(home):
             self.named.add(id(obj))
             return rebuild.module_attribute, (home, name)
-        if hasattr(cls, "__del__") or _is_connection(obj):
+        if (hasattr(cls, "__del__") and (self.survey.is_local(home) or not _is_made_to_pickle(cls))) or _is_connection(
+            obj
+        ):
             return self.give_up(obj, _is_connection(obj))
         if isinstance(obj, BaseException) and (home == "__main__" or cls.__reduce__ is BaseException.__reduce__):
             return instances.reduce_exception(obj)
@@ -259,6 +262,12 @@ def constant_name(obj: Any, home: str | None = None) -> str | None:
         _constants[home] = len(scope), {id(value): name for name, value in list(scope.items())}
     name = _constants[home][1].get(id(obj))
     return name if name and scope.get(name) is obj else None
+
+
+def _is_made_to_pickle(cls: type) -> bool:
+    """As a model is that frees native memory when it goes. The user's own hooks are never asked."""
+    hooks = (getattr(cls, name, None) for name in ("__getstate__", "__setstate__"))
+    return all(isinstance(hook, types.FunctionType) and hook.__module__ != "__main__" for hook in hooks)
 
 
 def _is_connection(obj: Any) -> bool:

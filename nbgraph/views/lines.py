@@ -25,12 +25,9 @@ def node_line(cell: CellInfo, is_own: bool) -> str:
     else:
         note = note or (f"not cached · {cell.once}" if cell.once and cell.once.why is Why.STUCK_SETTINGS else "")
         volatile = f"not cached · {cell.volatile}" if cell.volatile else ""
-        steps, seconds = (
-            restored_steps(cell) if cell.lines else "",
-            cell.seconds - sum(line.saved for line in cell.lines),
-        )
-        took = f"{'ran' if is_own else 'updated'} in {duration(seconds)}" if steps or not is_own else ""
-        said = " · ".join(filter(None, [took, steps, volatile or unstored(cell), cell.notes]))
+        is_ordinary = is_own and not any(line.restored for line in cell.lines)
+        ran = "" if is_ordinary else took(cell, "ran" if is_own else "updated")
+        said = " · ".join(filter(None, [ran, volatile or unstored(cell), cell.notes]))
     return " · ".join(filter(None, [said, note]))
 
 
@@ -40,13 +37,13 @@ def restored(cell: CellInfo) -> str:
     )
 
 
-def restored_steps(cell: CellInfo) -> str:
+def took(cell: CellInfo, verb: str) -> str:
     lines = sorted((line for line in cell.lines if line.restored), key=lambda line: -line.saved)
     labels = dict.fromkeys(line.label + (f" ×{line.restored}" if line.restored > 1 else "") for line in lines)
-    named = ", ".join(list(labels)[:MOST_STEPS]) + (
-        f" and {len(labels) - MOST_STEPS} more" * (len(labels) > MOST_STEPS)
-    )
-    return f"{named} restored, saved {duration(sum(line.saved for line in lines))}" if lines else ""
+    more = f" and {len(labels) - MOST_STEPS} more" if len(labels) > MOST_STEPS else ""
+    named = ", ".join(list(labels)[:MOST_STEPS]) + more
+    saved = sum(line.saved for line in lines)
+    return f"{verb} in {duration(cell.seconds - saved)}" + f" · {named} restored, saved {duration(saved)}" * bool(lines)
 
 
 def unstored(cell: CellInfo) -> str:

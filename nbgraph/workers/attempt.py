@@ -107,7 +107,8 @@ class Attempt:
 
     def _compile(self, shell: Any) -> Sequence[body.Chunk]:
         job = self._job
-        chunks = body.compile_body(job.code, shell, has_steps=self._shelf is not None)
+        has_objects = any(each and not each.saved.frozen for each in job.inputs.values())
+        chunks = body.compile_body(job.code, shell, self._shelf is not None, has_objects)
         if job.options.typed:
             typed.check_values(dict(job.code.shape.inputs), self._values, job.name, self._source_of)
         return chunks

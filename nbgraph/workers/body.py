@@ -21,7 +21,7 @@ Chunk = tuple[CodeType, bool]
 """Compiled code, and whether its value is shown."""
 
 
-def compile_body(code: Code, shell: Any, has_steps: bool = False) -> Sequence[Chunk]:
+def compile_body(code: Code, shell: Any, has_steps: bool = False, has_objects: bool = True) -> Sequence[Chunk]:
     """With `has_steps`, it asks before each statement that may be slow, and those are `code.sites`."""
     if (known := (code.sites and code.sites.compiled) if has_steps else code.compiled) is not None:
         return known  # type: ignore[no-any-return]
@@ -36,7 +36,7 @@ def compile_body(code: Code, shell: Any, has_steps: bool = False) -> Sequence[Ch
     if "__future__" in code.imports and shell:
         shell.compile(ast.Module(statements[:1], []), filename, "exec")
     flags |= shell.compile.flags if shell else 0
-    sites = Sites(code, statements) if has_steps else None
+    sites = Sites(code, statements, has_objects) if has_steps else None
     statements = sites.body if sites else statements
     if showing == "last_expr_or_assign":
         statements = [*statements, *_echo_of(statements)]

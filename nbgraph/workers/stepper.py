@@ -25,8 +25,8 @@ from nbgraph.tracing.trace import Output, SlowLine
 from nbgraph.tracing.tracer import tracer
 from nbgraph.workers.interrupts import interrupts, on_interrupt, on_main_thread
 
-FEWEST_TURNS = 4
-TOLERATED = 0.002, 0.02
+FEWEST_TURNS, MOST_IDLE_TURNS = 4, 1000
+TOLERATED = 0.015, 0.02
 """A loop goes on asking while that has cost less than these seconds and this share, since its last slow turn."""
 SCALES = {getattr(time, name + unit): scale for name in STOPWATCHES for unit, scale in (("", 1), ("_ns", 10**9))}
 
@@ -169,8 +169,8 @@ class Stepper:
         else:
             loop.quick_turns += 1
         is_costly = body.overhead - loop.overhead > TOLERATED[0] + TOLERATED[1] * (now - loop.since)
-        is_hot = loop.quick_turns >= FEWEST_TURNS and (is_costly or now - loop.since < 1e-4 * loop.quick_turns)
-        loop.is_plain = loop.is_plain or is_hot
+        is_hot = loop.quick_turns > MOST_IDLE_TURNS and now - loop.since < 1e-4 * loop.quick_turns
+        loop.is_plain = loop.is_plain or is_hot or (is_costly and loop.quick_turns >= FEWEST_TURNS)
         loop.rest = (True,) * loop.is_plain
         return not loop.is_plain
 
