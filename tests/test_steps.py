@@ -181,6 +181,8 @@ ABOVE = {
         "import sys\ndef prepare():\n    sys.setrecursionlimit(5000 + {})\nprepare()",
         "sys.getrecursionlimit() - 5000",
     ),
+    "setting that is kept": ("import sys\nold = sys.setrecursionlimit(5000 + {})", "sys.getrecursionlimit() - 5000"),
+    "local class": ("from helper import Config\nsetattr(Config, 'rate', {})", "Config.rate"),
     "lazy plan": (
         "import polars as pl\nopen('t.csv', 'w').write('a\\n{}\\n')\nplan = pl.scan_csv('t.csv')",
         "plan.collect().item()",
@@ -196,7 +198,7 @@ ABOVE = {
 @pytest.mark.parametrize("case", ABOVE)
 def test_a_step_follows_what_a_line_above_it_sets(notebook, case):
     above, taken = ABOVE[case]
-    notebook.write("helper.py", "RATE = 0\ndef rate():\n    return RATE\n")
+    notebook.write("helper.py", "RATE = 0\ndef rate():\n    return RATE\nclass Config:\n    rate = 0\n")
     for number in (1, 2):
         run(notebook, f"{above.format(number)}\ngot = slow('s', {taken})")
         assert notebook["got"] == number
@@ -305,6 +307,15 @@ def test_steps_are_shared_by_all_workers(notebook, place):
     assert run(notebook, body.format(2), f"work --on {place}") == []
     assert notebook.shown("work").startswith("before\nduring\n2\n")
     assert (run(notebook, body.format(3)), notebook["got"]) == ([], [None])
+
+
+@pytest.mark.slow
+def test_steps_are_kept_on_a_cluster_that_the_user_has_started(notebook):
+    pytest.importorskip("distributed")
+    notebook.ask("import distributed\ndistributed.Client(n_workers=1, dashboard_address=None, host='127.0.0.1');")
+    body = "got = slow('s', 1)\nbelow = {}"
+    assert [run(notebook, body.format(number), "work --on dask") for number in (1, 2)] == [["s"], []]
+    notebook.ask("distributed.default_client().shutdown()")
 
 
 def test_branches_keep_their_own_steps(notebook):

@@ -141,6 +141,13 @@ def test_what_is_restored_does_not_count_towards_the_limit(limited):
     assert (limited.ran, limited["scores"]) == (["s"], [5, 1, 2, 3, 4])
 
 
+def test_one_new_value_is_not_held_when_the_loop_makes_a_model_of_it(limited):
+    sweep = "%%node sweep\nscores = []\nfor depth in depths:\n    model = [depth]\n    scores += slow('m', model)"
+    limited.run(sweep, ticks=False)
+    limited.run("%%node rate\nrate, depths, title = 1, [5, 1, 2, 3, 4], 'b'", ticks=False)
+    assert (limited.ran, limited["scores"]) == (["m"], [5, 1, 2, 3, 4])
+
+
 def test_a_hold_is_not_taken_for_an_error_that_the_cell_catches(notebook):
     notebook.ask("%config NBGraph.auto_limit = 0.1")
     notebook.run("%%node rate\nrate = 1")

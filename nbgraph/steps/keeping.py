@@ -53,7 +53,7 @@ class Keeper:
         now = {name: self._values.get(name, MISSING) for name in names if name in operands.bindings}
         bound = {name: each for name, each in now.items() if each is not operands.bindings[name]} | dict(assigned)
         given = payload.Payload(value, bound, payload.changes_to(operands, objects, self._survey))
-        if value is None and not (bound.keys() - site.loop_names or given.changes or outputs or use.writes):
+        if value is None and not (bound.keys() - site.targets or given.changes or outputs or use.writes):
             raise NotKept(Reason(Why.GIVES_NOTHING))
         versions = payload.sealed(given, operands, objects, self._survey, site.code.with_names, seconds)
         use.take_libraries(versions.values(), bool(outputs))

@@ -14,7 +14,7 @@ from nbgraph.syntax import idioms
 from nbgraph.syntax.code import Code, digest_of_tree
 from nbgraph.syntax.encoding import definition_of
 from nbgraph.syntax.paths import Uses
-from nbgraph.syntax.shape import root_name
+from nbgraph.syntax.shape import root_name, set_by
 from nbgraph.syntax.sites import Site
 from nbgraph.tracing.recorder import Recorder
 from nbgraph.tracing.unseen import find_unseen
@@ -66,7 +66,7 @@ class Above:
             found[package] = [self.digest(site, count, self.files())]
         return {package: digest_of(digests) for package, digests in found.items()}
 
-    def _set_up_by(self, statement: ast.stmt) -> set[str]:
+    def _set_up_by(self, statement: Any) -> set[str]:
         if statement in self._packages:
             return self._packages[statement]
         if (root := _root_of(statement)) not in self._values:
@@ -74,8 +74,11 @@ class Above:
         helper, local = self._values[root], self._workspace.world.modules.loaded
         is_helper = type(helper) is types.FunctionType and helper.__globals__ is self._values
         definition = definition_of(helper.__code__) if is_helper else None
-        code = Code.of(definition.body if isinstance(definition, ast.FunctionDef) else [statement])
-        unseen = find_unseen(code, self._values, self._seen.whole.assigned, local, did_something=is_helper)
+        # A call whose result is kept counts only by its name, as in `old = lib.set_precision(2)`.
+        is_kept = isinstance(statement, ast.Assign) and root_name(statement.value) == root
+        own: list[Any] = [statement, ast.Expr(statement.value)] if is_kept else [statement]
+        code = Code.of(definition.body if isinstance(definition, ast.FunctionDef) else own)
+        unseen = find_unseen(code, self._values, self._seen.whole.assigned, local, did_something=is_helper or is_kept)
         # A package that nbgraph knows nothing of may be there to patch another.
         known = {
             name for name in unseen.configured if name in (IPYTHON, *local) or libraries.of(name) is not NO_LIBRARY
@@ -117,8 +120,9 @@ def _within(node: Any, site: Site, guards: tuple[ast.expr, ...]) -> Iterator[Lin
 
 
 def _root_of(statement: Any) -> str | None:
-    """The name that a bare call starts from, or that an assignment goes through."""
-    if isinstance(statement, ast.Expr):
-        return root_name(statement.value) if isinstance(statement.value, ast.Call) else None
-    targets = getattr(statement, "targets", None) or [statement.target]
-    return next((root_name(each) for each in targets if type(each) is not ast.Name), None)
+    """The name that an assignment goes through, or else that a call starts from."""
+    targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+    roots = [root_name(each) for each in targets if isinstance(each, ast.Attribute | ast.Subscript)]
+    if isinstance(statement.value, ast.Call):
+        roots += [set_by(statement.value), root_name(statement.value)]
+    return next(filter(None, roots), None)

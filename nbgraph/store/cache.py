@@ -21,6 +21,7 @@ from nbgraph.tracing.trace import Trace
 from nbgraph.values.digests import digest_of, salted
 
 FORMAT = 2
+DATABASE = "traces.db"
 TABLES = (
     """create table if not exists traces (
         key text, variant text, used real, seconds real, blobs text, record blob, primary key (key, variant)
@@ -50,7 +51,7 @@ class Cache:
         self.folder = folder
         self.blobs = Blobs(folder / "blobs")
         self.limit: int | None = None
-        self._path = folder / "traces.db"
+        self._path = folder / DATABASE
         self._file = str(self._path)
         self._warn = warn
         self._warned = False

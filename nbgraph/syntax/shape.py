@@ -46,6 +46,7 @@ class Shape:
             if type(statement) is ast.Expr:
                 self._note_call(value)
                 changed += _changed_by(value)
+                assigned.append(set_by(value))
                 continue
             if isinstance(value, ast.Call) and any(keyword.arg == "out" for keyword in value.keywords):
                 changed += _changed_by(value)
@@ -77,6 +78,12 @@ class Shape:
             if _is_dotted(value.func):
                 given = [*value.args, *(keyword.value for keyword in value.keywords)]
                 self.direct_calls += ((root, called, tuple(map(root_name, given))),)
+
+
+def set_by(value: Any) -> str | None:
+    """`a`, for `setattr(a.b, name, value)`."""
+    is_setting = isinstance(value, ast.Call) and getattr(value.func, "id", "") in ("setattr", "delattr") and value.args
+    return root_name(value.args[0]) if is_setting else None
 
 
 def _is_dotted(node: ast.expr) -> bool:

@@ -75,9 +75,13 @@ class Site:
 
     @cached_property
     def loop_names(self) -> set[str]:
-        """Those that its loops assign, itself included."""
-        targets = (each.target for each in (*self.loops, *self.nodes[:1]) if isinstance(each, ast.For))
-        return {node.id for each in targets for node in ast.walk(each) if type(node) is ast.Name}
+        """Those that the loops around it assign."""
+        return Uses(self.loops[:1]).stored
+
+    @property
+    def targets(self) -> set[str]:
+        """Those that take each item, if it is a loop."""
+        return Uses([self.nodes[0].target]).stored if isinstance(self.nodes[0], ast.For) else set()
 
     @cached_property
     def uses(self) -> Uses:

@@ -18,11 +18,12 @@ from nbgraph.errors import NBGraphError
 from nbgraph.fallbacks import fall_back
 from nbgraph.library import libraries
 from nbgraph.process import process
+from nbgraph.resources.interpreter import WorkingDirectory
 from nbgraph.resources.key import Key
 from nbgraph.resources.secrets import Secret, secrets
 from nbgraph.resources.world import World
 from nbgraph.store.blobs import Blobs
-from nbgraph.store.cache import Cache
+from nbgraph.store.cache import DATABASE, Cache
 from nbgraph.store.shelf import Shelf
 from nbgraph.syntax import idioms
 from nbgraph.tracing.context import claim_thread
@@ -31,6 +32,7 @@ from nbgraph.tracing.namespace import Namespace
 from nbgraph.tracing.trace import Result, unstored_text
 from nbgraph.tracing.tracer import tracer
 from nbgraph.tracing.workspace import Workspace
+from nbgraph.values.digests import digest_bytes
 from nbgraph.values.version import Lost
 from nbgraph.workers import body
 from nbgraph.workers.attempt import Attempt
@@ -57,6 +59,8 @@ class Request:
     blobs: Path | None
     """The store's blobs, where this process can reach them."""
     may_store: bool = False
+    cache: tuple[Path, str] | None = None
+    """Its folder, and a digest of its salt. A cluster's worker may have the same one, and then keeps steps there."""
     cache_limit: int | None = None
     secrets: Sequence[Secret] = ()
     """Those that must stay out of the steps that it stores."""
@@ -122,13 +126,15 @@ def _set_up(request: Request) -> World:
 
 
 def _shelf(child: Child, request: Request, world: World) -> Shelf | None:
-    if request.blobs is None:
+    if request.cache is None or not os.access(request.cache[0] / DATABASE, os.W_OK):
         return None
+    if child.cache is None or child.cache.folder != request.cache[0]:
+        child.cache = Cache(request.cache[0], warn=lambda _: None)  # The kernel warns.
+    child.cache.check(request.cache_limit)
     for secret in request.secrets:
         secrets.add(secret.text, secret.origin)
-    child.cache = child.cache or Cache(request.blobs.parent, warn=lambda _: None)  # The kernel warns.
-    child.cache.check(request.cache_limit)
-    return Shelf(child.cache, request.folder, world)
+    folder = request.folder if request.blobs else world[WorkingDirectory].default
+    return Shelf(child.cache, folder, world) if digest_bytes(child.cache.salt) == request.cache[1] else None
 
 
 def _attempt(request: Request, workspace: Workspace, shelf: Shelf | None) -> Outcome:

@@ -12,6 +12,7 @@ from nbgraph.store.shelf import Shelf
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.recorder import OnSurprise
 from nbgraph.tracing.workspace import Workspace
+from nbgraph.values.digests import digest_bytes
 from nbgraph.values.version import Lost
 from nbgraph.workers import packing, threads
 from nbgraph.workers.child import Request
@@ -54,6 +55,7 @@ class OtherProcesses:
         packed = packing.pack(job)
         packed.memory = {name: bytes(data) for name, data in packed.memory.items()}
         request = Request(packed, self._folder, *self._world.at_start(), self._blobs.folder)
+        request.cache = self._cache.folder, digest_bytes(self._cache.salt)
         request.cache_limit, request.secrets = self._cache.limit, list(secrets.in_hand.values())
         return request
 
@@ -85,7 +87,9 @@ class DaskWorkers(OtherProcesses):
         return Remote(cluster.call(), job, request, listener)
 
     def _enclose_blobs(self, request: Request, job: Job) -> None:
-        request.blobs, request.secrets, memory = None, (), request.packed.memory
+        request.blobs, memory = None, request.packed.memory
+        if request.secrets:  # They are not sent, so the worker could not keep them out of a step.
+            request.cache, request.secrets = None, ()
         for version in packing.needed_by(job):
             try:
                 memory.update({n: bytes(self._blobs.get(n)) for n in version.saved.blobs if n not in memory})
