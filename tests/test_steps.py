@@ -300,6 +300,15 @@ def test_a_fit_on_a_large_array_survives_an_edit_above_it(notebook):
     assert run(notebook, "print('start')\nabove = 1\nn = fit(X)") == []
 
 
+def test_a_large_input_that_the_node_leaves_alone_needs_no_digest_beforehand(notebook):
+    run(notebook, "import numpy as np\nX = np.ones(5_000_000)", "setup")
+    run(notebook, "n = slow('s', X.sum())")
+    assert run(notebook, "above = 1\nn = slow('s', X.sum())") == []
+    for body in ("np.subtract(X, slow('add', -1), out=X)", "X += 1\nnp.subtract(X, slow('add', -1), out=X)"):
+        assert run(notebook, body, "change") == ["add"]
+    assert notebook["float(X[0])"] == 3
+
+
 @pytest.mark.parametrize("place", ["thread", "process", "dask"])
 def test_steps_are_shared_by_all_workers(notebook, place):
     body = "print('before')\ngot = slow('s', [print('during')])\nprint({})"

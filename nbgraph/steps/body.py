@@ -10,13 +10,17 @@ from nbgraph.reasons import Reason, Why
 from nbgraph.resources.installation import is_installed
 from nbgraph.steps.ledger import Ledger
 from nbgraph.steps.lines_above import Above
+from nbgraph.steps.operands import Operands
 from nbgraph.steps.patience import Patience, looks_slow
+from nbgraph.steps.restoring import promote
 from nbgraph.steps.situation import Situation
-from nbgraph.store.shelf import Shelf
+from nbgraph.store.shelf import Shelf, for_disk
 from nbgraph.syntax.sites import Site
 from nbgraph.tracing.context import thread
 from nbgraph.tracing.recorder import Recorder
-from nbgraph.tracing.trace import SLOW
+from nbgraph.tracing.trace import SLOW, Result, Trace
+from nbgraph.values.changes import owners
+from nbgraph.values.version import Version
 
 
 def _has_tasks_of_the_user() -> bool:
@@ -36,6 +40,8 @@ class Body:
         self.counts: Counter[Site] = Counter()
         self.patience = Patience()
         self.overhead = self.saved = 0.0
+        self.unsure: list[tuple[str, Trace, list[Version]]] = []
+        """Stored steps whose only operands that were digested late are these inputs of the node."""
         self.has_stopwatch = False
         """Whether a notebook function has just read a clock, and may again once a step has ended."""
 
@@ -53,6 +59,19 @@ class Body:
         """Equal steps at two places are two steps, so it is the first of their keys that is not yet spoken for."""
         keys = (self.shelf.key_anywhere("step", situation.identity[0], copy) for copy in itertools.count())
         return next(key for key in keys if key not in self.ledger.taken)
+
+    def note_stored(self, key: str, trace: Trace, operands: Operands) -> None:
+        inputs = {id(each.value): each for each in self.recorder.job.inputs.values() if each and each.is_live}
+        late = [inputs.get(id(value)) for value in operands.holders_of_late]
+        if late and all(late):
+            self.unsure.append((key, trace, [*filter(None, late)]))
+
+    def vouch_for_inputs(self) -> None:
+        """One that the whole attempt has left unchanged was so before the step too, whatever stands above that."""
+        changed = self.recorder.variables.changed
+        for key, trace, inputs in self.unsure:
+            if not any(owner in changed for owner in owners(inputs)):
+                promote(self.shelf, key, for_disk(Result(trace, {}, []))[0])
 
     def may_feed_slow_work(self, site: Site) -> bool:
         """Whether a statement that is or looks slow may run after this one."""

@@ -63,6 +63,7 @@ class Operands:
         self.reads_a_clock = False
         """Whether any of its notebook functions does."""
         self._pending: dict[str, Any] = {}
+        self._roots: dict[str, str] = {}
         self._references: list[References] = []
         self._functions: set[types.CodeType] = set()
         self._shortcuts: list[tuple[Place, tuple[Any, ...], tuple[str, ...]]] = []
@@ -107,6 +108,11 @@ class Operands:
         for label in self.put_off:
             raise NotKept(Reason(Why.TAKES_TOO_MUCH, label))
         self.digested_late = self.snapshots.keys() - early
+
+    @property
+    def holders_of_late(self) -> list[Any]:
+        """For each that was digested late, the value of the variable that it was taken from."""
+        return [self.bindings.get(self._roots.get(label, ""), MISSING) for label in self.digested_late]
 
     @property
     def references(self) -> References:
@@ -172,7 +178,7 @@ class Operands:
 
     def _whole(self, place: Place) -> None:
         if place.label and place.label not in self.snapshots and place.label not in self.put_off:
-            self._pending[place.label] = place.value
+            self._pending[place.label], self._roots[place.label] = place.value, next(iter(place.names), "")
 
     def _take(self, use: Operand | Call, frame: Frame) -> None:
         if isinstance(use, Call):
@@ -223,7 +229,7 @@ class Operands:
         for key, value in part.by_key.items():
             label = _label(place.label, access, values) + " " if key is None else f"{place.label}[{_shown(key)}]"
             self.copies.add(label)
-            self._whole(Place(label, value))
+            self._whole(Place(label, value, (), names))
         return Place("", None, holders, names)
 
     def _key(self, operand: Operand, frame: Frame) -> tuple[Any, list[Place]] | None:

@@ -17,8 +17,11 @@ A_FEW_OBJECTS = 2048
 
 
 def looks_slow(site: Site, namespace: dict[str, Any]) -> bool:
-    is_work = (not name or WORKS.match(name) or type(namespace.get(name)) is types.FunctionType for name in site.called)
-    return site.kind == "block" or any(is_work)
+    if site.kind != "value":
+        return site.kind == "block"
+    names = site.code.references.reads if site.names is None else site.names
+    is_handed_code = any(type(namespace.get(name)) is types.FunctionType for name in names)
+    return is_handed_code or any(not name or WORKS.match(name) for name in site.called)
 
 
 def deadline_for(seconds: float) -> Deadline:

@@ -92,10 +92,11 @@ class Restorer:
         _replay(trace, self._recorder.seen)
         return given, outputs
 
-    def promote(self, trace: Trace) -> None:
-        """It has met the operands that it left, and so does not change them. The lines above no longer matter."""
-        if trace.reads.pop(LinesAbove.key(), None):
-            self._shelf.cache.put(self._key, trace._replace(made=time.time()), {})
+
+def promote(shelf: Shelf, key: str, trace: Trace) -> None:
+    """The step is now known not to change the operands that were digested late. The lines above no longer matter."""
+    if trace.reads.pop(LinesAbove.key(), None):
+        shelf.cache.put(key, trace._replace(made=time.time(), folder=shelf.folder), {})
 
 
 def _replay(trace: Trace, seen: Observation) -> None:

@@ -12,7 +12,7 @@ from nbgraph.steps.keeping import Keeper
 from nbgraph.steps.ledger import as_changes, merged
 from nbgraph.steps.operands import NotKept
 from nbgraph.steps.patience import deadline_for, looks_slow
-from nbgraph.steps.restoring import Restorer
+from nbgraph.steps.restoring import Restorer, promote
 from nbgraph.steps.situation import Situation, note_draws
 from nbgraph.syntax.sites import Site, bare_call, quick_calls
 from nbgraph.tracing.observation import Observation
@@ -81,7 +81,7 @@ class Step:
             return None
         trace, given, outputs = found
         if site.kind == "value":
-            restorer.promote(trace)
+            promote(body.shelf, key, trace)  # It has met its operands as it left them.
         shift = site.line - next(line.line for line in trace.lines if line.site == site.digest)
         lines = (each._replace(line=each.line + shift, saved=each.seconds, restored=each.times) for each in trace.lines)
         body.ledger.add(site, lines, parts)
@@ -188,4 +188,6 @@ class Step:
         result = result._replace(trace=result.trace._replace(seconds=sum(each.seconds for each in lines), lines=lines))
         if unstored := body.shelf.put("", key, result, self._recorder.job.code.source):
             raise NotKept(Reason(Why.NOT_STORED, unstored))
+        if self.site.kind == "value":
+            body.note_stored(key, result.trace, situation.operands())
         return line, situation.operands().digests()

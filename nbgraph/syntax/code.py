@@ -15,6 +15,8 @@ Edit = Callable[[ast.Module], ast.Module]
 
 
 class Code:
+    is_without_sites = False
+
     def __init__(self, source: str, transform: Transform = str, header: str = "", edit: Edit | None = None) -> None:
         """`transform` turns IPython's syntax into Python. `header` is what stands above the body in its cell."""
         self.source = source
@@ -64,6 +66,9 @@ class Code:
             return self._tree
         tree = ast.parse(self.python, "<cell>")
         return self._edit(tree) if self._edit else tree
+
+    def forget_sites(self) -> None:
+        self.sites, self.is_without_sites = None, False
 
     def forget_tree(self) -> None:
         """It takes more memory than all else about a node, and is seldom needed again."""

@@ -9,7 +9,9 @@ from nbgraph.syntax.references import References
 
 SETS_STATE = frozenset({".chdir", "sys.path"})
 MAY_SET_STATE = frozenset({".putenv", ".filterwarnings", ".simplefilter"})
-WORKS = re.compile(r"(partial_)?fit|train|optimi[sz]e|minimi[sz]e|solve|cross_val|predict|evaluate|apply|map|sample$")
+WORKS = re.compile(
+    r"(partial_)?fit|train|optimi[sz]e|minimi[sz]e|solve|cross_val|predict|evaluate|apply|agg|map|sample$"
+)
 """Calls that are often slow."""
 STOPWATCHES = ("time", "perf_counter", "monotonic", "process_time")
 CLOCKS = frozenset({"default_timer", *STOPWATCHES, *(f"{name}_ns" for name in STOPWATCHES)})

@@ -25,6 +25,8 @@ from nbgraph.values import changes
 from nbgraph.values.digests import token
 from nbgraph.values.version import MISSING, Lost, Version, with_dependents
 
+MOST_TO_MOVE = 1000
+"""A node with more reads is not kept a second time for other folders. Its steps are good there all the same."""
 OnSurprise = Callable[[list[Version]], None]
 """Hears of inputs that something other than a cell has changed."""
 
@@ -175,7 +177,9 @@ class Recorder:
         if self.lines:
             trace = trace._replace(lines=self.lines, seconds=self.seconds + sum(line.saved for line in self.lines))
         result = Result(trace, versions, outputs)
-        return with_fixed_paths(result, resources) if trace.seconds > SLOW else result
+        return (
+            with_fixed_paths(result, resources) if trace.seconds > SLOW and len(trace.reads) < MOST_TO_MOVE else result
+        )
 
     @property
     def outputs(self) -> list[Output]:

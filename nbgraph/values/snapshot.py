@@ -133,7 +133,7 @@ class Snapshot(Forms):
         walk = Walk(survey)
         if deadline:
             walk = Walk(survey, deadline.grace if time.perf_counter() > deadline.time else LARGEST_GUESS)
-            walk.array_limit = float("inf") if deadline.spares_arrays else walk.array_limit
+            walk.array_limit = float("inf") if deadline.spares_arrays else walk.limit
         super().__init__(walk, (), deadline)
         with self, no_collection():
             self._root = self._shape(value)

@@ -70,8 +70,7 @@ class Attempt:
         except (SyntaxError, NBGraphError) as refusal:
             chunks, error = [], refusal
         is_limited = job.timeout is not None and not (job.can_await and job.code.awaits)
-        has_steps = self._shelf and chunks and job.code.sites.all
-        stepper = Stepper(self._recorder, self._shelf) if self._shelf and has_steps else None
+        self._stepper = stepper = Stepper(self._recorder, self._shelf) if self._shelf and job.code.sites else None
         self._recorder.start()
         try:
             with (
@@ -102,7 +101,7 @@ class Attempt:
         ):
             # One of the calls that were taken to be quick may be behind that.
             quick_calls.clear()
-            job.code.sites = None
+            job.code.forget_sites()
         return error
 
     def _compile(self, shell: Any) -> Sequence[body.Chunk]:
@@ -146,6 +145,8 @@ class Attempt:
         recorder.take_reads(bound)
         drawn_on = [root for root, called in job.code.shape.bare_calls if called not in libraries.words.exports]
         self._slowly(error, recorder.variables.find_changes, drawn_on=drawn_on)
+        if self._stepper:
+            self._stepper.vouch_for_inputs()
         error = error or self._refusal(bound)
         if error and not self._keeps_what_it_made(error):
             return Outcome(recorder.discard(), recorder.outputs, error=error)

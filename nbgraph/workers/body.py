@@ -23,6 +23,7 @@ Chunk = tuple[CodeType, bool]
 
 def compile_body(code: Code, shell: Any, has_steps: bool = False, has_objects: bool = True) -> Sequence[Chunk]:
     """With `has_steps`, it asks before each statement that may be slow, and those are `code.sites`."""
+    has_steps = has_steps and not code.is_without_sites
     if (known := (code.sites and code.sites.compiled) if has_steps else code.compiled) is not None:
         return known  # type: ignore[no-any-return]
     statements, flags = code.tree.body, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
@@ -45,7 +46,9 @@ def compile_body(code: Code, shell: Any, has_steps: bool = False, has_objects: b
         is_value = isinstance(tree, ast.Expression)
         compiled = compile(tree, filename, "eval" if is_value else "exec", flags, True)
         chunks.append((compiled, is_value and not code.quiet))
-    if sites:
+    if sites and not sites.all:
+        code.is_without_sites, code.compiled = True, tuple(chunks)
+    elif sites:
         code.sites, sites.compiled, sites.body = sites, tuple(chunks), []
     else:
         code.compiled = tuple(chunks)

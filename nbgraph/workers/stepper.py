@@ -91,6 +91,9 @@ class Stepper:
     def close(self, has_ended: bool) -> None:
         self._body.ledger.close(has_ended)
 
+    def vouch_for_inputs(self) -> None:
+        self._body.vouch_for_inputs()
+
     def visit(self, tree: ast.Module) -> ast.Module:
         """As one of the shell's transformers, which `%time` applies to its code."""
         statements = self._sites.timed.get(digest_of_tree(tree.body)) if _answering.stepper is self else None
