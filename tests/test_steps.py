@@ -95,6 +95,8 @@ IN_PLACE = {
 
 @pytest.mark.parametrize("case", IN_PLACE)
 def test_a_restored_step_leaves_what_a_plain_run_does(notebook, open_notebook, tmp_path, case):
+    if case == "frame":
+        pytest.importorskip("pandas", "3")  # Without copy-on-write, a new column cannot be put in again.
     setup, body, expression = IN_PLACE[case]
     wanted = plainly(open_notebook, tmp_path, [setup, body], expression)
     run(notebook, setup, "setup")
@@ -127,6 +129,7 @@ PARTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", PARTS)
 def test_a_step_follows_the_part_that_it_takes_and_no_other(notebook, case):
     setup, taken = PARTS[case]
@@ -158,6 +161,7 @@ NO_PARTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", NO_PARTS)
 def test_what_only_looks_like_a_part_follows_the_whole(notebook, case):
     setup, taken = NO_PARTS[case]
@@ -195,6 +199,7 @@ ABOVE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ABOVE)
 def test_a_step_follows_what_a_line_above_it_sets(notebook, case):
     above, taken = ABOVE[case]
@@ -309,6 +314,7 @@ def test_a_large_input_that_the_node_leaves_alone_needs_no_digest_beforehand(not
     assert notebook["float(X[0])"] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["thread", "process", "dask"])
 def test_steps_are_shared_by_all_workers(notebook, place):
     body = "print('before')\ngot = slow('s', [print('during')])\nprint({})"
