@@ -62,7 +62,11 @@ function pastRun([start, outcome, took, place]) {
 export function detailsPanel({ name, face, element }, details, iconPath, runnable, actions) {
   const fields = runnable ? (details?.wanted.map(field) ?? []) : [];
   const typed = () => Object.fromEntries(fields.filter((each) => each.value).map((e) => [e.name, e.value]));
-  const offers = details?.accepts ? [["Accept what it left", "accept"]] : fields.length ? [["Supply", "done"]] : [];
+  const offers = details?.accepts
+    ? [["Accept what it left", "accept"]]
+    : fields.length
+      ? [["Supply", "done"]]
+      : [];
   const verdicts = VERDICTS[face.look] ?? offers;
   const orders = [...verdicts, ["Run to here", "run"], ["Force", "force"]];
   const buttons = runnable
