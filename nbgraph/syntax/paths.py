@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from nbgraph.syntax import strings
 from nbgraph.syntax.encoding import definition_of
+from nbgraph.syntax.idioms import called_name
 
 SCOPES = (ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.GeneratorExp)
 """These may outlive the code around them, and keep its variables."""
@@ -95,7 +96,7 @@ class Uses:
                     "".join(str(getattr(p, "value", 0)) if type(p) is ast.Constant else "0" for p in node.values)
                 )
             elif isinstance(node, ast.Call):
-                evaluates |= strings.is_evaluator(getattr(node.func, "attr", getattr(node.func, "id", "")))
+                evaluates |= strings.is_evaluator(called_name(node))
             elif not isinstance(node, ast.keyword):
                 bound = (getattr(node, field, None) for field in ("name", "asname", "arg", "rest"))
                 self.stored.update(each.partition(".")[0] for each in bound if isinstance(each, str))

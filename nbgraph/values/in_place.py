@@ -67,7 +67,7 @@ class Difference:
     def _writes_through(self, old: int, new: int) -> bool:
         """Whether a reduction gave a view of its object's memory, so that refilling the view changes the object."""
         obj = self._before.objects[old]
-        if not ((library := _refilling(obj)) and library.can_refill(obj, obj, ())):
+        if not _can_refill(obj, obj):
             return False
         return self._before.forms[old] != self._after.of(old) == self._after.of(new)
 
@@ -78,7 +78,7 @@ def change_to(obj: Any, is_remade: bool, has_new_state: bool, survey: Survey) ->
         return {"items": _items_of(obj)}
     change: Change = {}
     if is_remade:
-        if not (library := _refilling(obj)) or not library.can_refill(obj, obj, ()):
+        if not _can_refill(obj, obj):
             raise CannotRepeat(cls.__name__)
         change["like"] = copy.copy(obj)
     if has_new_state:
@@ -96,9 +96,7 @@ def change_to(obj: Any, is_remade: bool, has_new_state: bool, survey: Survey) ->
 
 def can_apply(obj: Any, change: Change, neighbours: Iterable[Any]) -> bool:
     """`neighbours` are values that may lie in its memory."""
-    if "like" not in change:
-        return True
-    return bool((library := _refilling(obj)) and library.can_refill(obj, change["like"], neighbours))
+    return "like" not in change or _can_refill(obj, change["like"], neighbours)
 
 
 def apply(obj: Any, change: Change) -> None:
@@ -114,11 +112,11 @@ def apply(obj: Any, change: Change) -> None:
 
 def overlaps_among(objects: Sequence[Any]) -> list[Any]:
     """Equal objects take a change in the same way only if they share memory in the same way."""
-    return [
-        library.overlaps_among(objects)
-        for library in libraries.having("overlaps_among")
-        if library.overlaps_among(objects)
-    ]
+    return [found for library in libraries.having("overlaps_among") if (found := library.overlaps_among(objects))]
+
+
+def _can_refill(obj: Any, like: Any, neighbours: Iterable[Any] = ()) -> bool:
+    return bool((library := _refilling(obj)) and library.can_refill(obj, like, neighbours))
 
 
 def _refilling(obj: Any) -> Any:
