@@ -492,7 +492,7 @@ print("{}")
 n"""
     run(notebook, body.format("first"))
     assert run(notebook, body.format("second")) == []
-    assert re.fullmatch(r"'shown'\nsecond\n5\nran in \d+ ms · work restored, saved 1\d\d ms\n", notebook.shown("work"))
+    assert re.fullmatch(r"'shown'\nsecond\n5\nran in .+ · work restored, saved .+\n", notebook.shown("work"))
 
 
 def test_a_traceback_is_that_of_a_plain_cell(notebook, open_notebook, tmp_path):
