@@ -1,7 +1,5 @@
 """Which node each stored step stands in."""
 
-from collections.abc import Iterable
-
 from nbgraph.notebook.cell import Cell
 from nbgraph.syntax.sites import Sites
 from nbgraph.tracing.trace import SlowLine
@@ -13,8 +11,8 @@ class Holders:
     def __init__(self) -> None:
         self._lines: dict[Cell, tuple[SlowLine, ...]] = {}
 
-    def note(self, cell: Cell, lines: Iterable[SlowLine]) -> None:
-        if kept := tuple(line for line in lines if line.keys):
+    def note(self, cell: Cell, lines: tuple[SlowLine, ...]) -> None:
+        if kept := lines and tuple(line for line in lines if line.keys):
             self._lines[cell] = kept
         else:
             self._lines.pop(cell, None)

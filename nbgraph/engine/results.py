@@ -1,7 +1,7 @@
 """Finding a node's result in the cache, and putting one there."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from nbgraph.engine.holders import Holders
@@ -64,7 +64,7 @@ class Results:
         miss = Miss()
         if options.always or options.no_store:
             return miss
-        for stored, trace in self._stored(key):
+        for stored, trace in self._shelf.find(key):
             if trace.lines and self._is_anothers(trace, scope.cell):
                 key.set_apart(scope.cell.name)
                 return self.find(key, scope, options, loading)
@@ -77,10 +77,6 @@ class Results:
             elif miss.waits_for:
                 break
         return miss
-
-    def _stored(self, key: ResultKey) -> Iterator[tuple[str, Trace]]:
-        yield from ((key.here, trace) for trace in self.cache.find(key.here))
-        yield from ((key.anywhere, trace) for trace in self._shelf.from_elsewhere(key.anywhere))
 
     def _is_anothers(self, trace: Trace, cell: Cell) -> bool:
         return not self.holders.taken_from(cell).isdisjoint(key for line in trace.lines for key in line.keys)
@@ -142,7 +138,8 @@ class Results:
                         raise
 
     def note_steps(self, cell: Cell, lines: Iterable[SlowLine]) -> None:
-        self.own.update({key: None for line in lines for key in line.keys})
+        for line in lines:
+            self.own.update(dict.fromkeys(line.keys))
 
     def forget_accepted(self, key: ResultKey) -> None:
         for stored in (key.here, key.anywhere):

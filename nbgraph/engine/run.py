@@ -83,7 +83,8 @@ class Run:
         scope = self._notebook.scope(cell)
         if cell.partial and not self._tries_again(cell) and not changes_since_partial(scope):
             return self._leave_unfinished(cell, number)
-        self.loans.check(scope, ())
+        if self.loans:
+            self.loans.check(scope, ())
         if cell.result and self._plan.names(cell):
             self._notebook.look_into(scope)
             self._notebook.live.outdate(cell.versions)

@@ -57,7 +57,7 @@ class Body:
 
     def key_for(self, situation: Situation) -> str:
         """Equal steps at two places are two steps, so it is the first of their keys that is not yet spoken for."""
-        keys = (self.shelf.key_anywhere("step", situation.identity[0], copy) for copy in itertools.count())
+        keys = (self.shelf.key_anywhere(f"step {situation.identity[0]} {copy}") for copy in itertools.count())
         return next(key for key in keys if key not in self.ledger.taken)
 
     def note_stored(self, key: str, trace: Trace, operands: Operands) -> None:

@@ -118,7 +118,7 @@ class Ledger:
         self._shelf.cache.put(self._key(site), mark, {}, self._owner)
 
     def _key(self, site: Site) -> str:
-        return self._shelf.key_anywhere("mark", site.digest)
+        return self._shelf.key_anywhere(f"mark {site.digest}")
 
     def _salted(self, digest: str) -> str:
         return salted(digest, self._shelf.cache.salt)

@@ -1,5 +1,6 @@
 """What a step takes from the namespace: whole variables or parts of them, itself and through notebook functions."""
 
+import inspect
 import types
 from array import array
 from collections.abc import Iterable, Mapping
@@ -19,6 +20,7 @@ from nbgraph.values.version import MISSING
 from nbgraph.values.walk import Survey, TooBig
 
 DEEPEST_CALL = 8
+KEEPS_ARGUMENTS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 MOST_TEXTS = 256
 """A value with more strings is data. Among fewer, each may be a path or a query."""
 
@@ -282,7 +284,7 @@ def _parameter(code: types.CodeType, position: int | str, uses: Uses) -> str | N
     else:
         name = position if position in names[code.co_posonlyargcount :] else None
     is_hidden = name in uses.captured or name in uses.in_text or uses.sees_its_locals or "super" in code.co_names
-    return None if is_hidden or code.co_flags & 0x2A0 else name  # A generator or a coroutine keeps its arguments.
+    return None if is_hidden or code.co_flags & KEEPS_ARGUMENTS else name
 
 
 def _is_plain(value: Any) -> bool:

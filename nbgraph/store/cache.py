@@ -46,6 +46,15 @@ class Usage(NamedTuple):
     limit: int
 
 
+FIND = f"select variant != '{ACCEPTED}', -used, record, key from traces where key"
+
+
+def _decoded(rows: list[Any]) -> Iterator[Trace]:
+    # Sorted here: SQLite takes longer to set up a sort than to find the rows.
+    rows.sort(key=itemgetter(0, 1))
+    return filter(None, map(decode, map(itemgetter(2), rows[:MOST_VARIANTS])))
+
+
 class Cache:
     def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
         self.folder = folder
@@ -99,9 +108,12 @@ class Cache:
 
     def find(self, key: str) -> Iterator[Trace]:
         """Those stored under this key: an accepted one, and then the latest first. Their reads are salted."""
-        # Sorted here: SQLite takes longer to set up a sort than to find the rows.
-        rows = self._query(f"select variant != '{ACCEPTED}', -used, record from traces where key = ?", key)
-        return filter(None, (decode(row[2]) for row in sorted(rows, key=itemgetter(0, 1))[:MOST_VARIANTS]))
+        return _decoded(self._query(f"{FIND} = ?", key))
+
+    def find_under(self, first: str, second: str) -> tuple[Iterator[Trace], Iterator[Trace]]:
+        """The same for two keys, in the time of one."""
+        rows = self._query(f"{FIND} in (?, ?)", first, second)
+        return _decoded([row for row in rows if row[3] == first]), _decoded([row for row in rows if row[3] == second])
 
     def discard(self, key: str, variant: str | None = None) -> None:
         self._query("delete from traces where key = ? and variant = coalesce(?, variant)", key, variant)

@@ -3,7 +3,7 @@
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from nbgraph.reasons import Reason, Why
@@ -26,21 +26,31 @@ class Shelf:
     def __init__(self, cache: Cache, folder: str, world: World) -> None:
         self.cache, self.folder, self._world = cache, folder, world
 
-    def key_here(self, *parts: object) -> str:
-        return digest_of(f"{EPOCH} {PYTHON} {self.folder}", self.cache.salt, *parts)
+    def key_here(self, digest: str) -> str:
+        return self.key_anywhere(f"{digest} {self.folder}")
 
-    def key_anywhere(self, *parts: object) -> str:
+    def key_anywhere(self, text: str) -> str:
         """One that all folders share."""
-        return digest_of(EPOCH, PYTHON, self.cache.salt, *parts)
+        return digest_bytes(self.cache.salt + os.fsencode(f"{EPOCH} {PYTHON} {text}"))
 
     def from_anywhere(self, key: str) -> Iterator[Trace]:
         """This folder's own first."""
-        yield from (trace for trace in self.cache.find(key) if trace.folder == self.folder)
-        yield from self.from_elsewhere(key)
+        traces = list(self.cache.find(key))
+        yield from (trace for trace in traces if trace.folder == self.folder)
+        yield from self._from_elsewhere(traces)
 
-    def from_elsewhere(self, key: str) -> Iterator[Trace]:
-        others = (trace for trace in self.cache.find(key) if trace.folder != self.folder)
-        return filter(None, (moved(trace, self.folder, self._world, self.cache.salt) for trace in others))
+    def find(self, key: "ResultKey") -> Iterator[tuple[str, Trace]]:
+        """This folder's own first, each with the key that it is stored under."""
+        own, others = self.cache.find_under(key.here, anywhere := key.anywhere)
+        for trace in own:
+            yield key.here, trace
+        for trace in self._from_elsewhere(others):
+            yield anywhere, trace
+
+    def _from_elsewhere(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+        for trace in traces:
+            if trace.folder != self.folder and (here := moved(trace, self.folder, self._world, self.cache.salt)):
+                yield here
 
     def remove_salt(self, trace: Trace, digests: Mapping[Key, str]) -> None:
         """Give a stored trace the plain digest of each read that still matches."""
@@ -83,18 +93,18 @@ class ResultKey:
     """From what is known before running. Traces under one key differ in what they came to read."""
 
     def __init__(self, shelf: Shelf, *parts: object) -> None:
-        self._shelf, self._parts = shelf, parts
-        self.here = shelf.key_here(*parts)
+        self._shelf, self._digest = shelf, digest_of(*parts)
+        self.here = shelf.key_here(self._digest)
 
     @property
     def anywhere(self) -> str:
         """A slow result that is good in any folder is also kept under this."""
-        return self._shelf.key_anywhere(*self._parts)
+        return self._shelf.key_anywhere(self._digest)
 
     def set_apart(self, name: str) -> None:
         """From that of another node with the same code and inputs."""
-        self._parts += (name,)
-        self.here = self._shelf.key_here(*self._parts)
+        self._digest = digest_of(self._digest, name)
+        self.here = self._shelf.key_here(self._digest)
 
 
 def recognise_in_output(outputs: list[Output]) -> None:

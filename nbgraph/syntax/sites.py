@@ -114,6 +114,25 @@ def bare_call(statement: Any) -> str | None:
     return f"{called.value.id}.{called.attr}" if type(called.value) is ast.Name else None
 
 
+def may_have_sites(code: Code, has_objects: bool) -> bool:
+    """Quick, and false for a body that only does arithmetic on numbers and makes calls that are known to be quick."""
+    if has_objects or len(code.binds) > 1:
+        return True
+    for statement in code.tree.body:
+        if type(statement) is ast.Assign:
+            if not _is_arithmetic(statement.value):
+                return True
+        elif bare_call(statement) not in quick_calls:
+            return True
+    return False
+
+
+def _is_arithmetic(node: Any) -> bool:
+    if type(node) is ast.BinOp:
+        return type(node.op) is not ast.MatMult and _is_arithmetic(node.left) and _is_arithmetic(node.right)
+    return type(node) in (ast.Name, ast.Constant)
+
+
 class Place(NamedTuple):
     above: tuple[ast.stmt, ...] = ()
     contexts: tuple[ast.withitem, ...] = ()

@@ -61,8 +61,6 @@ def _holds(result: Result, text: str) -> bool:
 
 def moved(trace: Trace, folder: str, world: World, salt: bytes) -> Trace | None:
     """A stored trace as if it had been made in this folder, unless it depends on its own."""
-    if trace.folder == folder:
-        return trace
     if trace.fixed is None or escape(folder) != folder:
         return None
     fixed = set(trace.fixed)

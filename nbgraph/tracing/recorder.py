@@ -182,6 +182,10 @@ class Recorder:
         )
 
     @property
+    def seconds_outside_steps(self) -> float:
+        return self.seconds - sum(each.seconds - each.saved for each in self.lines)
+
+    @property
     def outputs(self) -> list[Output]:
         return self.recording.outputs() if self.recording else []
 

@@ -13,7 +13,7 @@ from nbgraph.values.version import Version
 Output = dict[str, Any]
 """One output of a cell, as nbformat spells it."""
 
-EPOCH = 2
+EPOCH = 3
 """Raise it with any fix to what is tracked: the traces that lack a read are then never served again."""
 
 
@@ -68,12 +68,12 @@ class Trace(NamedTuple):
 
     @property
     def is_accepted(self) -> bool:
-        return any(note.why in (Why.ACCEPTED, Why.ACCEPTED_WITHOUT) for note in self.notes)
+        return bool(self.notes) and self.notes[0].why in (Why.ACCEPTED, Why.ACCEPTED_WITHOUT)
 
     @property
     def saved(self) -> float:
         """Of its seconds, those that restored steps stand for."""
-        return sum(line.saved for line in self.lines)
+        return sum(line.saved for line in self.lines) if self.lines else 0
 
     @property
     def blobs(self) -> set[str]:

@@ -96,9 +96,7 @@ class Attempt:
             error = stepper.stopped or error
             stepper.close(has_ended=error is None)
             self._recorder.lines, self._recorder.seconds = stepper.lines, self._recorder.seconds - stepper.overhead
-        if self._shelf and self._recorder.seconds > SLOW + sum(
-            each.seconds - each.saved for each in self._recorder.lines
-        ):
+        if self._shelf and self._recorder.seconds > SLOW and self._recorder.seconds_outside_steps > SLOW:
             # One of the calls that were taken to be quick may be behind that.
             quick_calls.clear()
             job.code.forget_sites()

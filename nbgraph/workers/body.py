@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from nbgraph.library import libraries
 from nbgraph.resources.installation import is_ours
 from nbgraph.syntax.code import Code
-from nbgraph.syntax.sites import Sites
+from nbgraph.syntax.sites import Sites, may_have_sites
 from nbgraph.tracing.context import thread
 from nbgraph.values.digests import digest_of
 from nbgraph.workers.interrupts import on_interrupt
@@ -37,7 +37,7 @@ def compile_body(code: Code, shell: Any, has_steps: bool = False, has_objects: b
     if "__future__" in code.imports and shell:
         shell.compile(ast.Module(statements[:1], []), filename, "exec")
     flags |= shell.compile.flags if shell else 0
-    sites = Sites(code, statements, has_objects) if has_steps else None
+    sites = Sites(code, statements, has_objects) if has_steps and may_have_sites(code, has_objects) else None
     statements = sites.body if sites else statements
     if showing == "last_expr_or_assign":
         statements = [*statements, *_echo_of(statements)]
@@ -46,7 +46,7 @@ def compile_body(code: Code, shell: Any, has_steps: bool = False, has_objects: b
         is_value = isinstance(tree, ast.Expression)
         compiled = compile(tree, filename, "eval" if is_value else "exec", flags, True)
         chunks.append((compiled, is_value and not code.quiet))
-    if sites and not sites.all:
+    if has_steps and not (sites and sites.all):
         code.is_without_sites, code.compiled = True, tuple(chunks)
     elif sites:
         code.sites, sites.compiled, sites.body = sites, tuple(chunks), []
