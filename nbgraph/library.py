@@ -19,8 +19,6 @@ class Words(NamedTuple):
 
     sets_state: Iterable[str] = ()
     may_set_state: Iterable[str] = ()
-    configures: Iterable[str] = ()
-    """Calls that set their library up, though their names do not say so."""
     draws: Iterable[str] = ()
     """From a global random generator."""
     plots: Iterable[str] = ()
@@ -62,6 +60,11 @@ class PathTakers(NamedTuple):
 class Library:
     """A module that declares one must not import the library as it loads: all of them are loaded in every kernel."""
 
+    is_understood = False
+    """Whether its objects survive a pickle, and its settings and files are followed. If not, cheap uses run again."""
+    unfollowed = ""
+    """A pattern for the names in it of which that is not true all the same."""
+
     # Its values.
     unchanging: tuple[str, ...] = ()
     """Modules, and base classes as `:Name`, whose objects cannot change."""
@@ -94,12 +97,10 @@ class Library:
     # Its state.
     generator: Any = None
     """A subclass of `Generator`, for a global source of random numbers."""
-    is_fully_seen = False
-    """Whether its calls leave nothing behind that is not a resource."""
-    sets_state_of = ""
-    """Another package, whose settings its calls change."""
-    is_a_setting: Callable[[Any], bool] | None = None
-    """Whether an object stands for the library's own state, as a logger does."""
+    followed_holders: tuple[str, ...] = ()
+    """The classes of objects that hold its settings, where a resource follows each assignment to those."""
+    keeps: tuple[type, ...] = ()
+    """Those whose objects are the library's own state, as loggers are."""
     clear_setup: Callable[[], object] | None = None
     leaves_setup: Callable[[Any], bool] | None = None
     is_midway: Callable[[], bool] | None = None
@@ -134,7 +135,7 @@ class Library:
         self.patches: list[Patch] = []
         self.path_takers: list[PathTakers] = []
         self.audit_events: dict[str, Callable[..., None]] = {}
-        self.is_understood = True
+        self.fits = True
 
     def reduces(self, *classes: str) -> Callable[[F], F]:
         """Say how these classes and their subclasses are stored. Each is a class's name, or `package.Class`."""
@@ -178,8 +179,8 @@ class Library:
 
     def give_up(self, error: BaseException) -> None:
         """Something that it was told is not true of the installed version."""
-        if self.is_understood:
-            self.is_understood = False
+        if self.fits:
+            self.fits = False
             warn(f"this version of {self.name} cannot be followed ({error!r}), so nodes that use it are not cached.")
         fall_back(f"following {self.name}", error)
 

@@ -15,6 +15,7 @@ from nbgraph.errors import NBGraphError, NodeBlocked, UnknownNode, suggestion
 from nbgraph.graph.graph import position
 from nbgraph.notebook.cell import Cell, writer_of
 from nbgraph.notebook.info import CellInfo
+from nbgraph.reasons import Reason, Why
 from nbgraph.resources.variables import Variable, variables_of
 from nbgraph.scheduler.messages import Task
 from nbgraph.scheduler.rehearsal import rehearse
@@ -102,7 +103,7 @@ def dry_run(engine: Engine, plan: Plan) -> list[tuple[str, str]]:
     """The nodes that would be looked at, in the order that they would start, each with why."""
     refresh(engine)
     plan = _with_targets(engine, plan)
-    forced = {cell for cell in plan.targets if plan.force or (plan.named and cell.is_volatile)}
+    forced = {cell for cell in plan.targets if plan.force or (plan.named and cell.runs_when_asked)}
     wanted = reach(plan.targets, lambda cell: (parent for parent in cell.parents if not parent.is_settled))
     cells = {task_name(cell): cell for cell in wanted if cell in forced or not cell.is_settled}
     tasks = [
@@ -111,7 +112,7 @@ def dry_run(engine: Engine, plan: Plan) -> list[tuple[str, str]]:
     ]
 
     def why(cell: Cell) -> str:
-        asked = "forced" if plan.force else "volatile"
+        asked = "forced" if plan.force else "volatile" if cell.is_volatile else Reason(Why.ASKED_UNFOLLOWED)
         return str(
             policy.hold_reason(engine, plan, cell, True) or (asked if cell.is_settled else cell.status.reason or "")
         )
@@ -184,4 +185,5 @@ def _copy_of(version: Version) -> Version:
     for each in sorted(version.owners(), key=lambda each: len(list(each.owners()))):
         is_shared = each.saved.stream is None or each.saved.opaque or isinstance(each.value, type)
         copies[each] = each if is_shared else each.copy(tuple(copies[link] for link in each.links))
+        copies[each].is_remade &= bool(is_shared)
     return copies[version]

@@ -10,12 +10,21 @@ from nbgraph.notebook.cell import Cell, Partial, State, Status
 from nbgraph.notebook.info import CellInfo
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
+from nbgraph.resources.understanding import is_understood
+from nbgraph.resources.variables import variables_of
 from nbgraph.tracing.job import Outcome
 from nbgraph.tracing.trace import Result, Trace
 
 
 def summary_of(error: BaseException | None) -> str:
     return f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
+
+
+def _never_unpickle(result: Result) -> None:
+    """A copy of an object that is not understood may lack something. Running its writer again costs little."""
+    for version in variables_of(result.versions).values():
+        if version.is_live and not version.saved.frozen and not all(map(is_understood, version.saved.modules)):
+            version.is_remade = True
 
 
 class Commit:
@@ -30,13 +39,14 @@ class Commit:
 
     def succeed(self, cell: Cell, result: Result, cached: bool, is_remake: bool) -> None:
         notebook, trace = self._notebook, result.trace
+        is_shown = is_remake and not cell.last_run.cached and cell.result and cell.result.outputs == result.outputs
         self._versions.commit(cell, result)
         self._statuses.set(cell, "fresh")
-        is_cached = cell.last_run.cached if is_remake else cached
         cell.record(
             lines=trace.lines,
             left=None,
-            cached=is_cached,
+            cached=cached,
+            was_remade=is_remake and cell not in self.touched,
             harm=trace.harm,
             error=None,
             started=None,
@@ -45,8 +55,12 @@ class Commit:
         )
         self._engine.results.holders.note(cell, trace.lines)
         cell.code.forget_tree()
-        if not is_remake:
+        if trace.unfollowed and not cached and cell.is_quick_to_repeat:
+            _never_unpickle(result)
+        if not is_shown:
             self.announce(cell)
+        elif self.is_visible:
+            self.touched[cell] = None
         if any(not parent.is_settled for parent in cell.parents):
             self._statuses.doubt(cell)
         if notebook.graph.made_files and not cached and any(key.kind.is_on_disk for key in result.versions):

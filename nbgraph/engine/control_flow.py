@@ -320,6 +320,8 @@ class Composite:
             self._notes or _first_of([trace.notes for trace in traces if trace.notes]),
             inner=traces[-1].inner if traces and not self._options.until else b"",
             secret=first("secret") or "",
+            unfollowed=first("unfollowed"),
+            unclean=first("unclean"),
             lines=ledger.merged(line for trace in traces for line in trace.lines),
         )
         return Result(trace, versions, self._outputs)

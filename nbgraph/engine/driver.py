@@ -80,6 +80,8 @@ class Driver:
                 self._turns.force(cell, Why.FORCED if plan.force else Why.ASKED_VOLATILE)
             elif plan.redraws:
                 self._turns.force(cell, Why.DRAWN_AGAIN)
+            elif plan.named and cell.runs_when_asked and cell not in plan.so_far.tried:
+                self._turns.force(cell, Why.ASKED_UNFOLLOWED)
             elif cell.skipped and (plan.named or cell.last_run.error):
                 notebook.versions.reopen(cell)
         wanted = self._tasks.with_ancestors(plan.targets)

@@ -90,7 +90,7 @@ def accept(engine: Engine, cell: Cell) -> None:
     for change in behind or changes_since_partial(scope):
         raise NothingToAccept(f"What `{cell.name}` left is out of date, since {change}. Run its cell again.")
     key, own = cell.partial.key, {key: result.versions[key] for key in result.trace.writes}
-    trace = result.trace._replace(volatile=None, once=None, notes=(Reason(Why.ACCEPTED),))
+    trace = result.trace._replace(volatile=None, once=None, unfollowed=None, notes=(Reason(Why.ACCEPTED),))
     engine.notebook.versions.commit(cell, accepted := Result(trace, own, result.outputs))
     engine.notebook.statuses.set(cell, "fresh")
     cell.record(error=None, cached=False, unstored=None, why=(), seconds=trace.seconds)

@@ -11,15 +11,26 @@ from nbgraph.notebook.info import CellInfo
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.files import File
 from nbgraph.resources.key import Key
+from nbgraph.resources.understanding import is_understood
 from nbgraph.resources.variables import Variable
 from nbgraph.scheduler import messages as m
 from nbgraph.tracing.job import Outcome
+from nbgraph.tracing.trace import SLOW
 
 MOST_REDOS = 4
 
 
 def is_repeatable(step: Step, outcome: Outcome) -> bool:
     return not outcome.harm or step.options.safe_to_repeat
+
+
+def _is_a_needless_copy(step: Step, outcome: Outcome) -> bool:
+    """Whether a worker has sent back objects that are not understood, and that take no time to make."""
+    if step.place == "main" or step.options.on or not (step.is_whole and (result := outcome.result)):
+        return False
+    changeable = (each.saved for each in result.versions.values() if not each.saved.frozen)
+    is_cheap = result.trace.unfollowed and result.trace.seconds < SLOW
+    return bool(is_cheap and not all(is_understood(home) for saved in changeable for home in saved.modules))
 
 
 class Redo:
@@ -37,7 +48,8 @@ class Redo:
 
     def if_misplaced(self, step: Step, number: int, outcome: Outcome) -> m.Event | None:
         misses_main_module = step.place == "thread" and isinstance(outcome.error, PicklingError)
-        prefers_main = (outcome.prefers_main or misses_main_module) and is_repeatable(step, outcome)
+        is_misplaced = outcome.prefers_main or misses_main_module or _is_a_needless_copy(step, outcome)
+        prefers_main = is_misplaced and is_repeatable(step, outcome)
         if not (outcome.needs_main or prefers_main):
             return None
         step.needs_main = True

@@ -16,6 +16,7 @@ from nbgraph.resources.widgets import WidgetTraits
 from nbgraph.store.cache import ACCEPTED
 from nbgraph.store.shelf import ResultKey, Shelf
 from nbgraph.syntax.options import Options
+from nbgraph.tracing.context import has_strays
 from nbgraph.tracing.imports import import_again
 from nbgraph.tracing.trace import Result, SlowLine, Trace, versions_of, writes_of
 from nbgraph.values.version import Lost, Version
@@ -84,6 +85,12 @@ class Results:
     def _refusal(self, trace: Trace, options: Options, loading: Loading) -> Reason | None:
         if trace.volatile and options.keep is None:
             return Reason(Why.VOLATILE, trace.volatile)
+        if (unfollowed := trace.unfollowed) and loading != "none" and options.keep is None:
+            return Reason(Why.ONCE_A_KERNEL, unfollowed)
+        if trace.unclean:
+            return Reason(Why.VOLATILE, trace.unclean)
+        if has_strays() and options.keep is None and not trace.is_accepted and not _has_only_unkept_work(trace):
+            return Reason(Why.VOLATILE, Reason(Why.LEAVES_THREAD))
         if trace.once and loading != "none" and (trace.once.why is not Why.ONLY_IMPORTS or trace.made < self._since):
             return Reason(Why.ONCE_A_KERNEL, trace.once)
         return None
@@ -158,6 +165,11 @@ class Results:
             if version.memory and version.saved.stream is not None:
                 version.memory, version.borrowed = None, False
         return None
+
+
+def _has_only_unkept_work(trace: Trace) -> bool:
+    """Whether running it would repeat slow work, other than waiting."""
+    return any(line.not_kept and line.not_kept.why is not Why.GIVES_NOTHING for line in trace.lines)
 
 
 def with_old_tokens(result: Result, cell: Cell) -> Result:

@@ -6,7 +6,12 @@ from nbgraph.library import Library
 from nbgraph.values.constructors import constructor
 from nbgraph.values.walk import Walk
 
-library = Library("PIL", format_1_module="nbgraph.values.libraries.pillow")
+library = Library(
+    "PIL",
+    is_understood=True,
+    unfollowed=r"register_\w+|truetype|grab\w*",
+    format_1_module="nbgraph.values.libraries.pillow",
+)
 
 
 @constructor("PIL_set_image_state")

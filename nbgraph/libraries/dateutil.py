@@ -2,4 +2,4 @@
 
 from nbgraph.library import Library
 
-library = Library("dateutil", unchanging=("dateutil",))
+library = Library("dateutil", "six", is_understood=True, unchanging=("dateutil",))

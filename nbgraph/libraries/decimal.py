@@ -10,7 +10,7 @@ from nbgraph.resources.key import Versioned
 FIELDS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp", "traps")
 settings_of = operator.attrgetter(*FIELDS)
 
-library = Library("decimal")
+library = Library("decimal", "_decimal", is_understood=True, followed_holders=("Context", "SignalDict"))
 
 
 class Context(Versioned):

@@ -2,4 +2,4 @@
 
 from nbgraph.library import Library, Words
 
-library = Library("dotenv", words=Words(may_set_state={"load_dotenv", ".load_dotenv"}))
+library = Library("dotenv", is_understood=True, words=Words(may_set_state={"load_dotenv", ".load_dotenv"}))

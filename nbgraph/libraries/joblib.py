@@ -10,7 +10,7 @@ from nbgraph.tracing.patches import Patches
 
 LONGEST_PATH = 1024
 
-library = Library("joblib")
+library = Library("joblib", is_understood=True, unfollowed=r"register_\w+|Memory|cpu_count")
 
 
 @library.on_import("joblib.parallel")

@@ -27,7 +27,7 @@ class Changes(list[Callable[[], object]]):
 changes = process.one(Changes)
 library = Library(
     "logging",
-    is_a_setting=lambda value: isinstance(value, logging.Logger | logging.Handler),
+    keeps=(logging.Logger, logging.Handler),
     clear_setup=changes.undo,
     setup_is_optional=True,
 )

@@ -17,10 +17,13 @@ from nbgraph.values.walk import Walk
 
 library = Library(
     "matplotlib",
+    *("mpl_toolkits", "matplotlib_inline", "pylab", "cycler", "contourpy", "kiwisolver", "pyparsing"),
+    is_understood=True,
+    unfollowed=r"(un)?register\w*|addfont|switch_backend|set_loglevel|set_matplotlib_\w+|set_epoch",
+    followed_holders=("RcParams",),
     words=Words(may_set_state={".rcParams", ".rc", ".use"}, plots={"plt"}, exports={"savefig"}, magics={"matplotlib"}),
     is_drawn_on=True,
     is_aggregate=lambda value: hasattr(type(value), "savefig"),
-    is_fully_seen=True,
     needs_main_thread=True,
     needs_shell=True,
     own_files=r"/\.?(cache|config)/(matplotlib|fontconfig)",
@@ -85,7 +88,6 @@ class PlotStyle(Setting):
 
     prefix = module = "matplotlib"
     description = "matplotlib's rcParams"
-    explains_local_calls = True
     OF_THE_SESSION = ("backend", "backend_fallback", "interactive")
 
     def watch(self, module: Any, patches: Patches) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from nbgraph.library import Library
 from nbgraph.values.walk import Walk
 
-library = Library("networkx", fills_caches=True)
+library = Library("networkx", is_understood=True)
 
 
 @library.reduces("Graph")

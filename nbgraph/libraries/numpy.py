@@ -40,7 +40,8 @@ library = Library(
     ),
     unchanging=(":generic", ":dtype"),
     has_shapes=True,
-    is_fully_seen=True,
+    is_understood=True,
+    unfollowed="seterrcall|setbufsize|set_bit_generator|ctypeslib",
     format_1_module="nbgraph.values.libraries.arrays",
 )
 
@@ -360,7 +361,7 @@ class NumpyOptions(Versioned):
     """`print` is read by what formats an array, and `errors` by whatever uses NumPy."""
 
     prefix = module = "numpy"
-    is_per_thread, explains_its_module = True, False
+    is_per_thread = True
     read_by_users = ("errors",)
 
     @classmethod

@@ -37,6 +37,9 @@ library = Library(
         tables={"DataFrame", "Series", "Index"},
     ),
     unchanging=("_libs", ":ExtensionDtype", ":NAType", ":_Timestamp", ":_Timedelta", ":NaTType"),
+    is_understood=True,
+    unfollowed=r"(de)?register_\w+|read_clipboard|to_clipboard",
+    followed_holders=("DictWrapper",),
     has_shapes=True,
     holds_only_data=True,
     fills_caches=True,
@@ -365,7 +368,6 @@ class OptionGroup(dict[str, Any]):
 class PandasOptions(Versioned):
     prefix = module = "pandas"
     description = "pandas' option {}"
-    explains_local_calls = True
 
     def watch(self, module: Any, patches: Patches) -> None:
         self._config = sys.modules["pandas._config.config"]

@@ -6,6 +6,7 @@ from nbgraph.syntax import strings
 library = Library(
     "patsy",
     words=Words(evaluates={"dmatrix", "dmatrices"}),
+    is_understood=True,
     fills_caches=True,
     names_in_compiled=("patsy", strings.words),
 )

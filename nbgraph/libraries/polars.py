@@ -25,6 +25,8 @@ FORMATS = ("csv", "parquet", "ipc", "ipc_stream", "json", "ndjson", "avro", "exc
 library = Library(
     "polars",
     words=Words(tables={"DataFrame", "Series"}),
+    is_understood=True,
+    unfollowed=r"Config|set_random_seed|(en|dis)able_string_cache|register_\w+",
     has_shapes=True,
     clear_setup=lambda: sys.modules["polars"].Config.restore_defaults(),
     format_1_module="nbgraph.values.libraries.columns",
@@ -47,7 +49,11 @@ def watch_draws(polars: Any, patches: Patches) -> None:
 
 def _draws(name: str, seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     seed = kwargs.get("seed", args[1] if name == "shuffle" and args[1:] else None)
-    if seed is None and not seen.world[Setup].applied.get(library.name):  # As by `set_random_seed`.
+    if seed is not None:
+        return
+    if any(name.startswith("set_random_seed") for name in seen.world[Setup].in_force[library.name]):
+        seen.configured.add(library.name)  # Its generator cannot be saved, so the draws are made again in order.
+    else:
         seen.read_state(Entropy.key())
 
 

@@ -6,7 +6,13 @@ from nbgraph.library import Library
 from nbgraph.values.encoding import Encoder
 from nbgraph.values.plans import reduce_lazy
 
-library = Library("pyarrow", unchanging=("pyarrow",), has_shapes=True)
+library = Library(
+    "pyarrow",
+    is_understood=True,
+    unfollowed=r"OSFile|\w+FileSystem|flight|(un)?register_\w+",
+    unchanging=("pyarrow",),
+    has_shapes=True,
+)
 library.reads("input_stream")
 library.writes("output_stream")
 library.opens("memory_map")

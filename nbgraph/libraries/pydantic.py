@@ -19,6 +19,8 @@ def _class_state(state: dict[str, Any], walk: Walk) -> dict[str, Any]:
 
 library = Library(
     "pydantic",
+    *("pydantic_core", "annotated_types", "typing_inspection"),
+    is_understood=True,
     makes_plain_classes=("pydantic.main",),
     class_state=_class_state,
     own_attributes=lambda model: getattr(model, "__pydantic_extra__", None) or {},

@@ -2,4 +2,4 @@
 
 from nbgraph.library import Library
 
-library = Library("pytz", unchanging=("pytz",))
+library = Library("pytz", is_understood=True, unchanging=("pytz",))

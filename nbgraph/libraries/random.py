@@ -37,7 +37,8 @@ class PythonGenerator(Generator):
 
 library = Library(
     "random",
+    "_random",
     words=Words(sets_state={".seed"}, may_set_state={"seed"}, draws={"random", ".random", ".sample", ".shuffle"}),
     generator=PythonGenerator,
-    is_fully_seen=True,
+    is_understood=True,
 )

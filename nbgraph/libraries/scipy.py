@@ -7,7 +7,13 @@ from nbgraph.values.walk import Walk
 
 KNOWN_ORDER = ("_has_canonical_format", "_has_sorted_indices")
 
-library = Library("scipy", words=Words(draws={".rvs"}), has_shapes=True)
+library = Library(
+    "scipy",
+    is_understood=True,
+    unfollowed=r"(set_global|register)_backend",
+    words=Words(draws={".rvs"}),
+    has_shapes=True,
+)
 
 
 @library.reduces("_spbase")

@@ -5,8 +5,7 @@ from nbgraph.library import Library, Words
 library = Library(
     "seaborn",
     words=Words(may_set_state={".set", ".set_theme", ".set_style"}, plots={"sns"}),
-    is_fully_seen=True,
-    sets_state_of="matplotlib",
+    is_understood=True,
     needs_main_thread=True,
     needs_shell=True,
 )

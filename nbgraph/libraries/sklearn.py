@@ -8,7 +8,7 @@ from nbgraph.library import Library
 from nbgraph.resources.key import Setting
 from nbgraph.values.walk import Walk
 
-library = Library("sklearn")
+library = Library("sklearn", "_loss", is_understood=True)
 
 
 @library.reduces("BinaryTree64", "BinaryTree32")

@@ -10,7 +10,14 @@ from nbgraph.tracing.observation import Observation
 from nbgraph.values.handles import spent
 from nbgraph.values.walk import Walk
 
-library = Library("sqlite3", "_sqlite3", needs_main_thread=True, is_embedded_database=True)
+library = Library(
+    "sqlite3",
+    "_sqlite3",
+    is_understood=True,
+    unfollowed=r"register_\w+",
+    needs_main_thread=True,
+    is_embedded_database=True,
+)
 
 
 @library.reduces("Connection")

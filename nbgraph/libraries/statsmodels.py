@@ -5,7 +5,7 @@ from typing import Any
 from nbgraph.library import Library
 from nbgraph.values.walk import Walk
 
-library = Library("statsmodels", fills_caches=True)
+library = Library("statsmodels", is_understood=True, fills_caches=True)
 
 
 @library.reduces("Results", "ModelData")

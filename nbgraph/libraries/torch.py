@@ -14,6 +14,8 @@ from nbgraph.values.walk import Walk
 library = Library(
     "torch",
     words=Words(sets_state={".manual_seed"}, draws={"torch"}),
+    is_understood=True,
+    unfollowed=r"set_(?!(rng_state|to_none|description)$)\w+|use_deterministic_algorithms|cuda|mps|distributed|compile|jit|hub",
     has_shapes=True,
     setup_is_per_thread=True,
     format_1_module="nbgraph.values.libraries.tensors",

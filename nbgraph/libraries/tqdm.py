@@ -10,7 +10,7 @@ from nbgraph.tracing.widget_use import WIDGET_VIEW
 from nbgraph.values.handles import spent
 from nbgraph.values.walk import Walk
 
-library = Library("tqdm", words=Words(configures={"pandas"}, passes_errors_on={"tqdm"}))
+library = Library("tqdm", is_understood=True, unfollowed="pandas", words=Words(passes_errors_on={"tqdm"}))
 
 
 @library.reduces("tqdm")

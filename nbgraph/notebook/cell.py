@@ -14,6 +14,8 @@ from nbgraph.values.version import Version
 
 State = Literal["stale", "running", "fresh", "skipped", "failed", "blocked", "waiting", "unknown", "removed"]
 SETTLED = ("fresh", "skipped")
+QUICK = 1.0
+"""Seconds."""
 STUCK = ("failed", "blocked", "waiting", "unknown")
 
 
@@ -67,6 +69,8 @@ class LastRun:
     """What is known of its latest turn, besides the result. `Cell.record` sets it."""
 
     cached: bool = False
+    was_remade: bool = False
+    """Whether it ran only because a value or a set-up of its was needed again."""
     why: tuple[Reason, ...] = ()
     """What made it run."""
     harm: Reason | None = None
@@ -99,6 +103,8 @@ class Cell(Vertex):
     made_by = ""
     """The identity that gave `result`."""
     partial: Partial | None = None
+    unclean: Reason | None = None
+    """Why its result may differ from that of a clean run, though running it again would not help."""
 
     def __init__(self, name: str, is_node: bool, options: Options = NO_OPTIONS) -> None:
         super().__init__(name, is_node, options)
@@ -140,6 +146,22 @@ class Cell(Vertex):
         if self.options.keep is not None or self.options.effect:
             return False
         return self.options.always or bool(self.result and self.result.trace.volatile)
+
+    @property
+    def runs_when_asked(self) -> bool:
+        """Even if it is fresh."""
+        if self.options.keep is not None or self.options.effect:
+            return False
+        return self.is_volatile or bool(self.result and (self.result.trace.unfollowed or self.result.trace.unclean))
+
+    @property
+    def is_quick_to_repeat(self) -> bool:
+        """Whether it can be run again unasked, to no harm and at little cost."""
+        if not (self.is_node and self.result) or self.options.manual or self.options.is_composite:
+            return False
+        trace = self.result.trace
+        unkept = trace.seconds - sum(line.seconds for line in trace.lines if not line.not_kept)
+        return unkept < QUICK and not (trace.harm or trace.is_accepted or self.options.keep is not None)
 
     @property
     def label(self) -> str:

@@ -94,8 +94,12 @@ class CellInfo:
         return self._trace.volatile if self._cell.is_volatile else None
 
     @property
-    def once(self) -> Reason | None:
-        return self._trace.once
+    def unclean(self) -> Reason | None:
+        return self._cell.unclean
+
+    @property
+    def was_remade(self) -> bool:
+        return self._cell.last_run.was_remade
 
     @property
     def seconds(self) -> float:

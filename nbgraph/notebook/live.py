@@ -43,24 +43,28 @@ class LiveValues:
             self.release_where(lambda version: not edited.isdisjoint(version.saved.modules))
 
     def undo_setups(self, visible: Callable[[Key], Version | None], among: Collection[str] | None) -> Version | None:
-        """Clear each set-up that is not as `visible` has it, where that can be done. Gives one to make again."""
-        setups, local = self._world[Setup], self._world.modules.ever_loaded
+        """Make each set-up as `visible` has it, where that can be done. Gives one that has to be made again first."""
+        setups = self._world[Setup]
         for key in self._graph.state_keys:
-            if key.kind is not Setup or (among is not None and key.name not in among):
-                continue
-            wanted, applied = visible(key), setups.applied.get(key.name, "")
-            if (wanted.digest if wanted else "") == applied or not self._can_undo(key):
-                continue
-            writer = writer_of(wanted)
-            if not (writer and writer.result and writer.result.trace.reads.get(key) == applied):
-                self.reload_modules(also=[key.name]) if key.name in local else setups.clear(key.name)
-            if wanted:
-                return wanted
+            if key.kind is Setup and (among is None or key.name in among):
+                setups.put_assignments(key.name, digest := wanted.digest if (wanted := visible(key)) else "")
+                if setups.differences(key.name, digest) and (first := self._undo(key, wanted)):
+                    return first
         return None
 
-    def _can_undo(self, key: Key) -> bool:
-        can_clear = key.name in self._world.modules.ever_loaded or Setup.can_clear(key.name)
-        return can_clear and all(writer.is_node for writer in self._graph.writers.get(key, ()))
+    def _undo(self, key: Key, wanted: Version | None) -> Version | None:
+        setups, package, writers = self._world[Setup], key.name, self._graph.writers.get(key, ())
+        is_local = package in self._world.modules.ever_loaded
+        if (is_local or Setup.can_clear(package)) and all(writer.is_node for writer in writers):
+            writer = writer_of(wanted)
+            if not (writer and writer.result) or setups.differences(package, writer.result.trace.reads.get(key, "")):
+                self.reload_modules(also=[package]) if is_local else setups.clear(package)
+            return wanted
+        # A call cannot be undone, but one that another has overridden can be made again.
+        digest = wanted.digest if wanted else ""
+        change = setups.changes(digest).get(setups.differences(package, digest)[0])
+        made = (each.versions.get(key) for each in writers if each.is_settled and each.is_quick_to_repeat)
+        return next((each for each in made if each and change and each.digest == change.origin), None)
 
     def release_where(self, test: Callable[[Version], bool]) -> None:
         variables = (each for cell in self._graph.order for each in variables_of(cell.versions).values())
@@ -75,7 +79,7 @@ class LiveValues:
             writer, key = writer_of(version), Variable.key(version.name)
             if not writer or writer.versions.get(key) is not version or version.memory:
                 self._bulky.discard(version)
-            elif version.is_live and version.saved.stream is not None and not version.saved.opaque:
+            elif version.is_live and version.can_be_restored and not version.saved.opaque:
                 is_needed = self._statuses.is_running and any(not child.is_settled for child in writer.children)
                 is_held = any(each.is_live for each in version.dependents or ())
                 if not (is_needed or is_held or self._graph.last_version(key) is version):

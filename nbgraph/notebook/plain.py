@@ -21,7 +21,6 @@ from nbgraph.syntax.options import NO_OPTIONS
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.output import Recording
 from nbgraph.tracing.recorder import Recorder
-from nbgraph.tracing.resource_use import ResourceUse
 from nbgraph.tracing.trace import Result, Trace
 from nbgraph.tracing.variable_use import VariableUse
 from nbgraph.tracing.workspace import Workspace
@@ -132,7 +131,7 @@ class PlainCells:
         (run, recorder), self._running = self._running, None
         recorder.stop()
         self._take_bound(run, recorder.take_bound(succeeded), succeeded)
-        self._take_resources(run, recorder.resources)
+        self._take_resources(run, recorder)
         self._live.orphan(run.cell, run.cell.versions.keys() - keyed(run.bound).keys() - run.kept.keys())
         self._conclude_or_defer(run)
         return run
@@ -150,9 +149,9 @@ class PlainCells:
             if name in known and Variable.key(name) not in run.kept:
                 run.bound.setdefault(name, known[name])
 
-    def _take_resources(self, run: PlainRun, use: ResourceUse) -> None:
-        use.take_state()
-        use.take_unseen(self._namespace.values, did_something=True)
+    def _take_resources(self, run: PlainRun, recorder: Recorder) -> None:
+        (use := recorder.resources).take_state()
+        use.take_setups(recorder.setups, {})
         run.kept |= use.writes
         if run.bound or run.kept or run.code.shape.changes:
             use.take_files()
@@ -220,7 +219,7 @@ class PlainCells:
         use.find_changes(uses=not code.shape.only_looks or bool(code.shape.changes))
         if code.shape.only_looks and not any(_is_a_write(each, code) for each in use.changed):
             # The user keeps the object as it is. A node that needs it gets it as it was written.
-            changes.release(each for each in use.changed if each.saved.stream is not None and not each.borrowed)
+            changes.release(each for each in use.changed if each.can_be_restored and not each.borrowed)
             use.changed = []
         written = self._seal(run, use, float("inf") if use.changed else limit)
         self._adopt(run, self._reads(run, use, written), written)

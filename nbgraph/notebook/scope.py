@@ -7,6 +7,8 @@ from nbgraph.notebook.order import CellGraph
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
 from nbgraph.resources.scope import Scope
+from nbgraph.resources.setups import Setup
+from nbgraph.resources.understanding import package_of
 from nbgraph.resources.variables import FromDep, Variable
 from nbgraph.syntax.names import is_tracked
 from nbgraph.syntax.references import EVERYTHING, NO_REFERENCES, References, join
@@ -74,10 +76,16 @@ class CellScope(Scope):
                     inputs[name] = version = self.require(key) if name in each.reads else self.version(key)
                     if version and version.saved.references is not NO_REFERENCES:
                         found.append(version.saved.references)
+            if self.graph.state_keys and each is found[-1] and self.world[Setup].holds_functions:
+                found += [held for held in self._held_by_libraries(inputs, join(found)) if held not in found]
         references = join(found) if len(found) > 1 else references
         if not references.mentions.isdisjoint(PICKLES):
             inputs |= self._classes_behind(inputs)
         return inputs, references
+
+    def _held_by_libraries(self, inputs: Inputs, references: References) -> Iterable[References]:
+        modules = (*references.imports, *(home for each in inputs.values() if each for home in each.saved.modules))
+        return self.world[Setup].held_by(self.state(), set(map(package_of, modules)), references.mentions)
 
     def gather_node(self) -> tuple[Inputs, References]:
         """The same for the whole node. What it merges is there as `name@dep`."""

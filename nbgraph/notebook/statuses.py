@@ -22,11 +22,14 @@ class Statuses:
         self.doubted: list[Cell] = []
         """During a run, the cells that have just come into doubt."""
         self._committing: Cell | None = None
+        self._has_unclean = False
 
     def set(self, cell: Cell, state: State, reason: Reason | None = None, cause: Cell | None = None) -> None:
         cell.status = Status(state, reason, cause) if reason or cause else BARE[state]
         (self.unsettled.discard if state in SETTLED or state == "removed" else self.unsettled.add)(cell)
         self.changed.add(cell.name)
+        if state == "fresh" and (self._has_unclean or (cell.result and cell.result.trace.unclean)):
+            self._has_unclean, cell.unclean = True, _why_unclean(cell)
         if cell is self._committing:
             self._committing = None
 
@@ -71,3 +74,10 @@ class Statuses:
             self.set(cell, "blocked", Reason(why, cause.label, cause.status.reason or ""), cause)
         else:
             self.set(cell, "stale", Reason(Why.BEHIND_STALE, cause.label), cause)
+
+
+def _why_unclean(cell: Cell) -> Reason | None:
+    if cell.result and (own := cell.result.trace.unclean):
+        return Reason(Why.VOLATILE, own)
+    source = next((each for each in cell.parents if each.unclean), None)
+    return Reason(Why.BEHIND_STALE, source.label) if source else None

@@ -50,7 +50,7 @@ class RandomState(Versioned):
     """Its name is a library's."""
 
     prefix, description = "random", "the global generator of {}"
-    is_by_chance = feeds_plain_cells = explains_local_calls = True
+    is_by_chance = feeds_plain_cells = True
 
     def __init__(self, world: Any) -> None:
         super().__init__(world)

@@ -83,7 +83,7 @@ class SearchPath(SharedList):
 
 class WarningFilters(SharedList):
     prefix, description, module = "warnings", "the warning filters", "warnings"
-    is_public, explains_its_module = True, False
+    is_public = True
 
     def items(self) -> list[Any]:
         return warnings.filters  # type: ignore[return-value]

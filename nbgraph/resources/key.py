@@ -197,10 +197,6 @@ class Versioned(Kind):
     is_per_thread: ClassVar[bool] = False
     is_set_by_import: ClassVar[bool] = True
     """Whether what a local module does to it on import is repeated for each node that imports the module."""
-    explains_its_module: ClassVar[bool] = True
-    """Whether a call on `module`, or an assignment through it, that wrote it is taken to have had no other effect."""
-    explains_local_calls: ClassVar[bool] = False
-    """The same, for a local module."""
     read_by_users: ClassVar[tuple[str, ...]] = ()
     """The names that any node that uses `module` may depend on."""
     put_last: ClassVar[bool] = False

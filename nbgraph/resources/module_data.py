@@ -39,7 +39,7 @@ class ModuleData(Versioned):
     """A module's value holds, pickled, each global that differs from when it was imported."""
 
     prefix, description = "module", "data in the module {}"
-    is_set_by_import, explains_local_calls = False, True
+    is_set_by_import = False
     put_last = True  # Finding a module may take the directory and the search path.
 
     def __init__(self, world: Any) -> None:

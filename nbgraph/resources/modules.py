@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -16,6 +16,7 @@ from nbgraph.reasons import Reason
 from nbgraph.resources import files
 from nbgraph.resources.installation import is_installed
 from nbgraph.resources.key import Checked, Key, Past, Sight
+from nbgraph.syntax.actions import Actions
 from nbgraph.syntax.references import References, references_of
 from nbgraph.values.digests import ABSENT, digest_of
 from nbgraph.values.encoding import Encoder, checksum
@@ -110,8 +111,27 @@ class LocalModule:
             for each in inner:
                 collect(each, name if each.co_name.startswith(("__", "<")) else each.co_name)
 
-        body = [s for s in self._tree.body if not (isinstance(s, ast.If) and "__main__" in ast.dump(s.test))]
-        collect(compile(ast.Module(body, []), self.path, "exec", dont_inherit=True), "")
+        collect(compile(ast.Module(self._body, []), self.path, "exec", dont_inherit=True), "")
+        return found
+
+    @property
+    def _body(self) -> list[ast.stmt]:
+        return [s for s in self._tree.body if not (isinstance(s, ast.If) and "__main__" in ast.dump(s.test))]
+
+    @cached_property
+    def on_import(self) -> list[References]:
+        return [references for name, references in self.definitions if not name]
+
+    @cached_property
+    def actions(self) -> dict[str, list[Actions]]:
+        """Under the same names as `definitions`."""
+        found = {"": [top := Actions(self._body)]}
+        for definition in top.definitions:
+            is_class = isinstance(definition, ast.ClassDef)
+            for each in Actions(definition.body).definitions if is_class else [definition]:
+                if not isinstance(each, ast.ClassDef):
+                    name = definition.name if each.name.startswith("__") else each.name
+                    found.setdefault(name, []).extend(Actions.of(each).with_definitions())
         return found
 
 
@@ -142,16 +162,28 @@ class LocalModules:
             found |= more
         return found
 
-    def asks_the_date(self, names: Collection[str], mentions: Collection[str]) -> bool:
-        """Whether code with these mentions may reach a function of these modules that does."""
-        definitions = [each for name in names if name in self.loaded for each in self.loaded[name].definitions]
+    def is_local(self, package: str) -> bool:
+        return any(name.partition(".")[0] == package for name in self.loaded)
+
+    def sources_behind(self, names: Iterable[str]) -> list[str]:
+        """A digest of each source and file that these modules were loaded from."""
+        found = (self.loaded[name] for name in self.behind(names) & self.loaded.keys())
+        return sorted(digest for local in found for digest in local.reads.values())
+
+    def reached(
+        self, names: Collection[str], mentions: Collection[str]
+    ) -> Iterator[tuple[LocalModule, str, References]]:
+        """What these modules run on import, and each of their functions that code with these mentions may reach."""
+        modules = (self.loaded[name] for name in sorted(self.loaded.keys() & names))
+        definitions = [(local, *each) for local in modules for each in local.definitions]
         said = {word.lstrip(".") for word in mentions} | {""}
-        while reached := [each for each in definitions if each[0] in said]:
-            if any(references.asks_the_date for _, references in reached):
-                return True
-            definitions = [each for each in definitions if each[0] not in said]
-            said.update(word.lstrip(".") for _, references in reached for word in references.mentions)
-        return False
+        while reached := [each for each in definitions if each[1] in said]:
+            yield from reached
+            definitions = [each for each in definitions if each[1] not in said]
+            said.update(word.lstrip(".") for *_, references in reached for word in references.mentions)
+
+    def asks_the_date(self, names: Collection[str], mentions: Collection[str]) -> bool:
+        return any(references.asks_the_date for *_, references in self.reached(names, mentions))
 
     def _has_moved(self, name: str) -> bool:
         found = (finder.find_spec(name, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))

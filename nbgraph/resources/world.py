@@ -118,6 +118,6 @@ class World:
     def forget_edited_modules(self, imports: Collection[str] = (), also: Collection[str] = ()) -> set[str]:
         if edited := self.modules.forget_edited(self.digest_now, imports, also):
             for name in edited:
-                self[Setup].applied.pop(name, None)
+                self[Setup].forget(name)
             self._known = None
         return edited

@@ -34,10 +34,17 @@ def _remark(cell: Cell) -> str:
     trace, unstored = cell.result.trace, cell.last_run.unstored
     if cell.is_volatile:
         return f"not cached: {trace.volatile or 'it is --always'}"
-    return " · ".join([*map(str, trace.notes), *([f"not stored: {unstored}"] if unstored else [])])
+    unfollowed = [f"not cached: {trace.unfollowed}"] if trace.unfollowed and cell.runs_when_asked else []
+    return " · ".join([*unfollowed, *map(str, trace.notes), *([f"not stored: {unstored}"] if unstored else [])])
+
+
+def _is_unclean(cell: Cell) -> bool:
+    return cell.is_node and cell.state == "fresh" and cell.unclean is not None
 
 
 def _reason(cell: Cell) -> str:
+    if _is_unclean(cell):
+        return str(cell.unclean)
     if cell.is_node and cell.state == "fresh" and cell.result:
         return _remark(cell) or ("cached" if cell.last_run.cached else "computed")
     return str(cell.status.reason or "")
@@ -94,6 +101,8 @@ class Report:
     def _why_fresh(self, cell: Cell) -> tuple[str, list[Cell]]:
         if not cell.is_node:
             return f"{cell.label} was run", []
+        if cell.unclean:
+            return f"{cell.label} is stale: {cell.unclean}", [each for each in cell.parents if each.unclean]
         cached, why = cell.last_run.cached, cell.last_run.why
         said, causes = self._told(cell, why)
         sentence = f"{cell.label} is fresh. It {'was restored from the cache' if cached else 'last ran'}"
@@ -157,7 +166,7 @@ class Report:
         return Box(
             cell.name,
             "node" if cell.is_node else "plain",
-            cell.state,
+            "stale" if _is_unclean(cell) else cell.state,
             _reason(cell),
             cell.id,
             seconds,

@@ -12,6 +12,7 @@ from nbgraph.resources.key import Key
 from nbgraph.resources.setups import Setup
 from nbgraph.resources.variables import LinesAbove, Variable, keyed
 from nbgraph.steps import payload
+from nbgraph.steps.inner_setups import own_setups
 from nbgraph.steps.operands import NotKept, Operands
 from nbgraph.steps.patience import deadline_for
 from nbgraph.steps.restoring import packages_behind
@@ -23,7 +24,6 @@ from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.recorder import Recorder
 from nbgraph.tracing.resource_use import ResourceUse
 from nbgraph.tracing.trace import Output, Result, Trace, writes_of
-from nbgraph.tracing.unseen import find_unseen
 from nbgraph.tracing.widget_use import WIDGET_VIEW
 from nbgraph.values.digests import ABSENT
 from nbgraph.values.version import MISSING
@@ -58,8 +58,9 @@ class Keeper:
         versions = payload.sealed(given, operands, objects, self._survey, site.code.with_names, seconds)
         use.take_libraries(versions.values(), bool(outputs))
         written = keyed(versions) | use.writes
+        unclean = {key: situation.unclean_digest(key) for key in use.reads if key.kind is Setup}
         trace = Trace(
-            use.reads | self._other_reads(operands),
+            use.reads | self._other_reads(operands) | {key: digest for key, digest in unclean.items() if digest},
             writes_of(written),
             pickle.dumps(outputs, 5) if outputs else b"",
             made=time.time(),
@@ -85,14 +86,10 @@ class Keeper:
             raise NotKept(Reason(Why.EDITS_FILE, seen.harm.subject))
         if reason := seen.volatile or seen.harm:
             raise NotKept(reason)
-        unseen = find_unseen(self._site.code, self._values, use.writes, workspace.world.modules.loaded, True)
-        for package in sorted(unseen.configured | seen.configured):
+        for package in sorted(own_setups(self._site, workspace, use.writes) | seen.configured):
             raise NotKept(Reason(Why.SETS_UP, package))
         for package in (situation.midway | midway()) & packages_behind(use.reads):
             raise NotKept(Reason(Why.MIDWAY, package))
-        for key in use.reads:
-            if key.kind is Setup and situation.is_stuck(key):
-                raise NotKept(Reason(Why.STUCK_SETTINGS, key.name))
         for key, version in use.writes.items():
             if key.kind.is_state and (version.saved.stream is None or not workspace.owns_state):
                 raise NotKept(Reason(Why.SETS_UP, key))

@@ -2,22 +2,20 @@
 
 import ast
 import time
-import types
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from nbgraph.library import NO_LIBRARY, libraries
 from nbgraph.resources.files import File
-from nbgraph.resources.setups import IPYTHON
 from nbgraph.steps.operands import NotKept, Operands
 from nbgraph.syntax import idioms
 from nbgraph.syntax.code import Code, digest_of_tree
-from nbgraph.syntax.encoding import definition_of
 from nbgraph.syntax.paths import Uses
 from nbgraph.syntax.shape import root_name, set_by
 from nbgraph.syntax.sites import Site
 from nbgraph.tracing.recorder import Recorder
-from nbgraph.tracing.unseen import find_unseen
+from nbgraph.tracing.setup_calls import Found, may_set_up
+from nbgraph.tracing.setup_use import setups_of
 from nbgraph.values.digests import digest_of
 from nbgraph.values.snapshot import Deadline
 
@@ -38,7 +36,7 @@ class Above:
     def __init__(self, recorder: Recorder) -> None:
         self._job, self._seen, self._workspace = recorder.job, recorder.seen, recorder.workspace
         self._values = recorder.workspace.namespace.values
-        self._packages: dict[ast.stmt, set[str]] = {}
+        self._found: dict[ast.stmt, list[Found]] = {}
 
     def digest(self, site: Site, count: int, files: list[str], names: Iterable[str] = ()) -> str:
         """Of the whole way to this step, the `count`th time that it is reached."""
@@ -58,7 +56,7 @@ class Above:
         """For each package that they have set up, a digest of how."""
         found: dict[str, list[str]] = {}
         for line in _lines(site):
-            if packages := self._set_up_by(line.statement):
+            if packages := self._with_patched(self._set_up_by(line.statement)):
                 digest = self._digest_of_line(line) or self.digest(site, count, self.files())
                 for package in packages:
                     found.setdefault(package, []).append(digest)
@@ -66,25 +64,25 @@ class Above:
             found[package] = [self.digest(site, count, self.files())]
         return {package: digest_of(digests) for package, digests in found.items()}
 
-    def _set_up_by(self, statement: Any) -> set[str]:
-        if statement in self._packages:
-            return self._packages[statement]
-        if (root := _root_of(statement)) not in self._values:
-            return set()
-        helper, local = self._values[root], self._workspace.world.modules.loaded
-        is_helper = type(helper) is types.FunctionType and helper.__globals__ is self._values
-        definition = definition_of(helper.__code__) if is_helper else None
-        # A call whose result is kept counts only by its name, as in `old = lib.set_precision(2)`.
-        is_kept = isinstance(statement, ast.Assign) and root_name(statement.value) == root
-        own: list[Any] = [statement, ast.Expr(statement.value)] if is_kept else [statement]
-        code = Code.of(definition.body if isinstance(definition, ast.FunctionDef) else own)
-        unseen = find_unseen(code, self._values, self._seen.whole.assigned, local, did_something=is_helper or is_kept)
-        # A package that nbgraph knows nothing of may be there to patch another.
-        known = {
-            name for name in unseen.configured if name in (IPYTHON, *local) or libraries.of(name) is not NO_LIBRARY
-        }
-        self._packages[statement] = unseen.configured | ({EVERY_PACKAGE} if unseen.configured - known else set())
-        return self._packages[statement]
+    def names_set(self, site: Site, package: str) -> set[str]:
+        """Those of the things in this package that they have set."""
+        found = (each for line in _lines(site) for each in self._set_up_by(line.statement))
+        own = {""} if package in self._seen.whole.configured else set()
+        return own.union(*(each.names for each in found if each.package == package))
+
+    def _set_up_by(self, statement: Any) -> list[Found]:
+        if statement not in self._found:
+            if (root := _root_of(statement)) not in self._values or not may_set_up(self._values[root]):
+                return []
+            found = setups_of(Code.of([statement]), self._values, self._workspace.world)
+            self._found[statement] = [each for each, _ in found]
+        return self._found[statement]
+
+    def _with_patched(self, found: list[Found]) -> set[str]:
+        """A package that nbgraph knows nothing of may be there to patch another."""
+        packages, modules = {each.package for each in found}, self._workspace.world.modules
+        are_known = all(libraries.of(name) is not NO_LIBRARY or modules.is_local(name) for name in packages)
+        return packages if are_known else {*packages, EVERY_PACKAGE}
 
     def _digest_of_line(self, line: Line) -> str | None:
         nodes: list[Any] = [line.statement, *map(ast.Expr, line.guards)]

@@ -8,8 +8,10 @@ from nbgraph.reasons import Reason
 from nbgraph.resources.files import File
 from nbgraph.resources.generators import has_drawn_unseeded
 from nbgraph.resources.key import Checked, Key
+from nbgraph.resources.setups import Setup
 from nbgraph.resources.variables import LinesAbove, Variable
 from nbgraph.steps import payload
+from nbgraph.steps.inner_setups import repeat_setups
 from nbgraph.steps.payload import Payload
 from nbgraph.steps.situation import Situation
 from nbgraph.store.shelf import Shelf
@@ -62,6 +64,10 @@ class Restorer:
                 reads.setdefault(key, ABSENT)
         digests = {key: self._situation.lineage if key.kind is LinesAbove else scope.digest(key) for key in reads}
         self._shelf.remove_salt(trace, digests)
+        for key in [key for key, now in digests.items() if key.kind is Setup and now != reads[key]]:
+            if unclean := self._situation.unclean_digest(key):
+                self._shelf.remove_salt(trace, {key: unclean})
+                digests[key] = unclean
         changed = [key for key, now in digests.items() if now != reads[key]]
         changes = [
             key.kind.change(key, reads[key], digests[key])
@@ -90,6 +96,7 @@ class Restorer:
             fall_back("restoring a step", error, is_ours=False)
             raise HalfRestored from error
         _replay(trace, self._recorder.seen)
+        repeat_setups(self._situation.site, workspace, self._recorder.seen)
         return given, outputs
 
 

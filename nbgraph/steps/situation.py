@@ -12,6 +12,7 @@ from nbgraph.resources.key import Key
 from nbgraph.resources.module_data import ModuleData
 from nbgraph.resources.scope import Scope
 from nbgraph.resources.setups import Setup
+from nbgraph.resources.understanding import package_of
 from nbgraph.steps.lines_above import Above
 from nbgraph.steps.operands import NotKept, Operands
 from nbgraph.syntax.references import EVERYTHING
@@ -47,7 +48,7 @@ class Situation:
         self, site: Site, count: int, recorder: Recorder, above: Above, deadline: Deadline | None, is_likely: bool
     ) -> None:
         """The `count`th time that the site is reached. Operands are digested until the deadline. Raises `NotKept`."""
-        self._site, self._count, self._recorder, self._above = site, count, recorder, above
+        self.site, self._count, self._recorder, self._above = site, count, recorder, above
         self._values, self._world = recorder.workspace.namespace.values, recorder.workspace.world
         self.midway, self._own_set_ups = midway(), above.set_ups(site, count)
         self._operands: Operands | None = None
@@ -64,7 +65,7 @@ class Situation:
         self.start = Start(self._state(modules), time.time_ns(), self._world[RandomState].marks, named)
 
     def _gather(self, deadline: Deadline | None) -> Operands:
-        site, code = self._site, self._site.code
+        site, code = self.site, self.site.code
         if code.binds_anything or EVERYTHING in code.references.mentions:
             raise NotKept(Reason(Why.SEES_EVERYTHING))
         self._operands = operands = Operands(self._values, self._recorder.workspace.survey())
@@ -75,13 +76,20 @@ class Situation:
                 raise NotKept(Reason(Why.TIMED))
         operands.add_code(site.uses, code.references)
         operands.digest(deadline)
+        if (setups := self._world[Setup]).holds_functions:
+            state, packages = self._recorder.job.state, set(map(package_of, operands.modules))
+            # What has not been looked into may be any library's.
+            packages |= {key.name for key in state} if operands.put_off else set()
+            for held in setups.held_by(state, packages, operands.references.mentions):
+                operands.add_code(None, held)
+            operands.digest(deadline)
         return operands
 
     @cached_property
     def lineage(self) -> str:
         names = self._operands.bindings if self._operands else ()
         return self._above.digest(
-            self._site, self._count, self._above.files() if self._files is None else self._files, names
+            self.site, self._count, self._above.files() if self._files is None else self._files, names
         )
 
     def _state(self, modules: set[str]) -> dict[Key, Any]:
@@ -90,7 +98,7 @@ class Situation:
             if world[ModuleData].look_again(name):
                 self._recorder.seen.whole.configured.add(name.partition(".")[0])
                 self._own_set_ups[name.partition(".")[0]] = self._above.digest(
-                    self._site, self._count, self._above.files()
+                    self.site, self._count, self._above.files()
                 )
         note_draws(self._recorder)
         return world.snapshot()
@@ -107,7 +115,7 @@ class Situation:
         """Raises `NotKept`."""
         if self._operands is None:
             operands = self._gather(None)
-            if not operands.bindings.keys() <= set(self._site.names or ()):
+            if not operands.bindings.keys() <= set(self.site.names or ()):
                 raise NotKept(Reason(Why.SEES_EVERYTHING))
             return operands
         return self._operands
@@ -123,7 +131,7 @@ class Situation:
             hidden = [sorted(each.digest for each in holders), self._files]
         declared = job.options.reads, job.options.writes, job.stepping and job.stepping.salt
         parts = operands.digests(), sharing, overlaps_among(objects), hidden
-        return digest_of(self._site.digest, declared, parts), objects
+        return digest_of(self.site.digest, declared, parts), objects
 
     @cached_property
     def scope(self) -> Scope:
@@ -135,7 +143,10 @@ class Situation:
             state[key] = Version(key.text, Saved(digest_of(inherited and inherited.digest, digest)), (), None)
         return Scope(world, state)
 
-    def is_stuck(self, key: Key) -> bool:
-        """Whether the kernel has a set-up that a clean run would not have here."""
-        inherited, applied = self._recorder.job.state.get(key), self._world[Setup].applied.get(key.name, "")
-        return key.name not in self._own_set_ups and applied != (inherited.digest if inherited else "")
+    def unclean_digest(self, key: Key) -> str | None:
+        """If the kernel has a set-up that a clean run would not have here: a digest that is good in it alone."""
+        setups, inherited = self._world[Setup], self._recorder.job.state.get(key)
+        differences = setups.differences(key.name, inherited.digest if inherited else "")
+        if self._above.names_set(self.site, key.name).issuperset(differences):
+            return None
+        return digest_of(self.scope.digest(key), setups.digest_in_force(key.name))

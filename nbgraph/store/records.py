@@ -12,7 +12,7 @@ from nbgraph.tracing.trace import SlowLine, Trace
 from nbgraph.values.digests import digest_bytes, salted
 from nbgraph.values.saved import Saved
 
-REASONS = ("volatile", "harm", "once")
+REASONS = ("volatile", "harm", "once", "unfollowed", "unclean")
 DEFAULTS = {cls: [*map(cls._field_defaults.get, cls._fields)] for cls in (Trace, Saved, References, SlowLine)}
 
 

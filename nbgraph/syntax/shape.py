@@ -24,9 +24,6 @@ def root_name(node: ast.expr) -> str | None:
 class Shape:
     bare_calls: tuple[tuple[str, str], ...] = ()
     """Calls whose result is dropped, as the name that each starts from and the name that it calls."""
-    direct_calls: tuple[tuple[str, str, tuple[str | None, ...]], ...] = ()
-    """Of those, the ones with no other call before them, each also with the names that it is handed."""
-    decorators: tuple[tuple[str, str], ...] = ()
     inputs: tuple[tuple[str, str], ...] = ()
     """Names that are annotated and not assigned (`x: T`), each with the annotation as source."""
     outputs: tuple[tuple[str, str], ...] = ()
@@ -35,6 +32,7 @@ class Shape:
         """`statements` are its calls, assignments and deletions, at any depth outside functions."""
         kinds = set(map(type, tree.body))
         self.is_empty = not kinds
+        self.defines = ast.FunctionDef in kinds or ast.ClassDef in kinds
         self.only_looks = kinds <= {ast.Expr}
         self.only_imports = bool(kinds) and kinds <= {ast.Import, ast.ImportFrom}
         for statement in tree.body if kinds - {ast.Expr, ast.Assign} else ():
@@ -62,9 +60,6 @@ class Shape:
         """The names that the cell visibly changes in place."""
 
     def _note_declaration(self, statement: ast.stmt) -> None:
-        for decorator in getattr(statement, "decorator_list", ()):
-            if root := root_name(decorator):
-                self.decorators += ((root, getattr(getattr(decorator, "func", decorator), "attr", root)),)
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
             port = statement.target.id, ast.unparse(statement.annotation)
             if statement.value:
@@ -74,10 +69,7 @@ class Shape:
 
     def _note_call(self, value: Any) -> None:
         if isinstance(value, ast.Call) and (root := root_name(value)):
-            self.bare_calls += ((root, called := getattr(value.func, "attr", root)),)
-            if _is_dotted(value.func):
-                given = [*value.args, *(keyword.value for keyword in value.keywords)]
-                self.direct_calls += ((root, called, tuple(map(root_name, given))),)
+            self.bare_calls += ((root, getattr(value.func, "attr", root)),)
 
 
 def set_by(value: Any) -> str | None:

@@ -30,6 +30,8 @@ class Runs:
         self.running: list[Observation] = []
         self.employers: WeakKeyDictionary[threading.Thread, Observation] = WeakKeyDictionary()
         """The run that started each thread, or that gave it its present task."""
+        self.strays: list[threading.Thread] = []
+        """The threads that the user's code has started, and that have outlived their run."""
 
 
 thread, runs = process.one(ThreadContext), process.one(Runs)
@@ -81,6 +83,19 @@ def end(observation: Observation, previous: Observation | None) -> None:
     runs.running.remove(observation)
     if observation.neighbours:
         observation.share_with_neighbours()
+
+
+def note_strays(observation: Observation) -> bool:
+    """Whether the run has left any."""
+    left = [each for each in observation.threads if each.is_alive()]
+    runs.strays += left
+    return bool(left)
+
+
+def has_strays() -> bool:
+    if runs.strays:
+        runs.strays = [each for each in runs.strays if each.is_alive()]
+    return bool(runs.strays)
 
 
 class diverted:

@@ -51,6 +51,9 @@ class Imports:
                 return module
             finally:
                 self._after()
+                if seen and seen.after_import:
+                    with diverted():
+                        seen.after_import()
                 if seen:
                     seen.importing += (time.time_ns() - began) / 1e9
 

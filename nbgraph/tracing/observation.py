@@ -1,5 +1,6 @@
 """What one run of a cell is seen to touch, as the hooks note it down."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from nbgraph.reasons import Reason, Why
@@ -20,6 +21,8 @@ class Observation:
         """Those that ran beside it, and were credited with a thread that may have worked for it."""
         self.threads: list[Any] = []
         """Those that the user's own code has started."""
+        self.after_import: Callable[[], None] | None = None
+        self.notes: list[Reason] = []
         self.outer: Observation | None = None
         """During a step, all that was seen up to it. Uses of files go there too, since their order matters."""
         self._clear()

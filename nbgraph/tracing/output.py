@@ -92,6 +92,8 @@ def _recording() -> Recording | None:
     own: Recording | None = thread.recording
     if own is not INHERITED:
         return own
+    if threading.current_thread() in context.runs.strays:
+        return None
     employer = context.employer()
     if employer and employer.recording:
         return employer.recording  # type: ignore[no-any-return]

@@ -7,18 +7,20 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from nbgraph.reasons import Why
+from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import Holdings, Variable, VariableNames, keyed
 from nbgraph.syntax.names import OF_THE_SHELL, is_tracked
 from nbgraph.syntax.references import EVERYTHING
-from nbgraph.tracing import output, widget_use
+from nbgraph.tracing import context, output, widget_use
 from nbgraph.tracing.folders import with_fixed_paths
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.observation import REACHES_OUTSIDE
 from nbgraph.tracing.output import Recording
 from nbgraph.tracing.resource_use import ResourceUse
+from nbgraph.tracing.setup_use import SetupUse
 from nbgraph.tracing.trace import SLOW, Output, Result, SlowLine, Trace, writes_of
+from nbgraph.tracing.trust import find_unfollowed
 from nbgraph.tracing.variable_use import VariableUse
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values import changes
@@ -89,12 +91,15 @@ class Recorder:
         self._size = len(self.workspace.namespace.values)
         if self.recording:
             output.begin(self.recording, self.workspace.shell(False))
+        self.setups = SetupUse(self.job, self.workspace.world, self.workspace.namespace.values)
+        self.seen.after_import = self.setups.note_defaults
         self.resources.begin(self._installed)
         self._began = time.perf_counter()
 
     def stop(self) -> None:
         self.seconds = time.perf_counter() - self._began - self.seen.importing
         self.resources.end()
+        self.has_left_threads = context.note_strays(self.seen)
         if self.recording:
             output.end(self.recording)
 
@@ -149,8 +154,7 @@ class Recorder:
     def result(self, written: dict[str, Version]) -> Result:
         job, resources, variables, seen = self.job, self.resources, self.variables, self.seen
         outputs = self.outputs
-        has_computed = any(not (each.saved.frozen and each.saved.modules) for each in written.values())
-        resources.take_unseen(self.workspace.namespace.values, bool(outputs) or has_computed)
+        resources.take_setups(self.setups, written)
         resources.take_libraries(written.values(), bool(outputs))
         self._judge_opaque(written)
         variables.assume_hidden_code(written, job.code)
@@ -173,6 +177,9 @@ class Recorder:
             warned=any("Warning" in each.get("text", "") for each in outputs) or bool(job.code.magics),
             inner=seen.inner,
             secret=seen.secret,
+            notes=tuple(seen.notes),
+            unfollowed=self._why_unfollowed(written),
+            unclean=resources.unclean,
         )
         if self.lines:
             trace = trace._replace(lines=self.lines, seconds=self.seconds + sum(line.saved for line in self.lines))
@@ -180,6 +187,12 @@ class Recorder:
         return (
             with_fixed_paths(result, resources) if trace.seconds > SLOW and len(trace.reads) < MOST_TO_MOVE else result
         )
+
+    def _why_unfollowed(self, written: dict[str, Version]) -> Reason | None:
+        if context.has_strays():
+            return Reason(Why.LEAVES_THREAD)
+        modules, seconds = self.workspace.world.modules, self.seconds + sum(line.saved for line in self.lines)
+        return find_unfollowed(self.job, written, self.resources.behind, modules, self.lines, seconds)
 
     @property
     def seconds_outside_steps(self) -> float:

@@ -10,21 +10,22 @@ from typing import Any, NamedTuple
 from nbgraph.library import libraries
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources import files
+from nbgraph.resources.environment import Environment
 from nbgraph.resources.files import Existence, File, FileStamp, Listing
 from nbgraph.resources.generators import RandomState
 from nbgraph.resources.interpreter import SearchPath
 from nbgraph.resources.key import Key
 from nbgraph.resources.module_data import ModuleData
 from nbgraph.resources.packages import Package
-from nbgraph.resources.setups import IPYTHON, Setup
+from nbgraph.resources.setups import IPYTHON, Change, Setup
 from nbgraph.resources.variables import in_order
 from nbgraph.resources.world import World
 from nbgraph.syntax.options import Options
-from nbgraph.tracing import context, credentials, file_use
+from nbgraph.tracing import context, credentials, file_use, magics
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.observation import Observation
-from nbgraph.tracing.unseen import find_unseen
-from nbgraph.values.digests import ABSENT, digest_of
+from nbgraph.tracing.setup_use import Causes, SetupUse
+from nbgraph.values.digests import digest_of
 from nbgraph.values.saved import Saved
 from nbgraph.values.version import Version
 from nbgraph.values.walk import Survey
@@ -76,6 +77,7 @@ class ResourceUse:
         self.reads: dict[Key, str] = {}
         self.writes: dict[Key, Version] = {}
         self.once: Reason | None = None
+        self.unclean: Reason | None = None
         self.modules = job.modules
         self._opened: dict[Key, str] = {}
 
@@ -160,8 +162,8 @@ class ResourceUse:
         world, seen = self.world, self.seen
         self.modules |= seen.imported
         self.modules.discard("")
-        self._behind = world.modules.behind(self.modules)
-        for name in self._behind & world.modules.loaded.keys():
+        self.behind = world.modules.behind(self.modules)
+        for name in self.behind & world.modules.loaded.keys():
             if world[ModuleData].look_again(name):
                 seen.configured.add(name.partition(".")[0])
         for key in world[RandomState].drawn_since(self.start.marks):
@@ -179,7 +181,7 @@ class ResourceUse:
         """Depend on the packages and local modules that the cell's inputs, imports and results belong to."""
         job, modules = self.job, self.world.modules
         more = {name for version in written for name in version.saved.modules}
-        behind = self._behind | modules.behind(more) if more else self._behind
+        self.behind = behind = self.behind | modules.behind(more) if more else self.behind
         for key in job.state:
             if key.kind.is_always_read(key.name):
                 self._read_state(key)
@@ -210,10 +212,11 @@ class ResourceUse:
         for resource in world.followed:
             for name in resource.read_by_users if resource.module == package else ():
                 self._read_state(resource.key(name))
-        if not libraries.of(package).is_understood:
+        if not libraries.of(package).fits:
             self.seen.cannot_be_checked(Why.NOT_UNDERSTOOD, package)
-        if world[Setup].applied.get(package, ABSENT) != self.reads[setup] and setup not in self.writes:
-            self.once = Reason(Why.STUCK_SETTINGS, package)
+        own = self.writes.get(setup)
+        if world[Setup].differences(package, own.digest if own else self.reads[setup]):
+            self.unclean = Reason(Why.STUCK_SETTINGS, package)
 
     def _take_local_module(self, name: str) -> None:
         local = self.world.modules.loaded[name]
@@ -224,20 +227,32 @@ class ResourceUse:
         self._read_state(ModuleData.key(name))
         self.seen.volatile = self.seen.volatile or local.volatile
 
-    def take_unseen(self, namespace: Mapping[str, Any], did_something: bool) -> None:
+    def take_magics(self) -> None:
+        code = self.job.code
+        self.once = magics.why_once(code)
+        if magics.uses_shell(code):
+            self.seen.reach_outside(Why.SUBPROCESS)
+        if magics.sets_formats(code):
+            self.seen.configured.add(IPYTHON)
+
+    def take_setups(self, use: SetupUse, written: Mapping[str, Version]) -> None:
         job, seen = self.job, self.seen
-        unseen = find_unseen(
-            job.code, namespace, self.writes, self.world.modules.loaded, did_something or bool(self.writes)
-        )
-        self.once = unseen.once
-        if unseen.uses_shell:
-            seen.reach_outside(Why.SUBPROCESS)
+        if job.code.magics:
+            self.take_magics()
+        if job.code.imports and (job.code.shape.only_imports or "__future__" in job.code.imports):
+            self.once = Reason(Why.ONLY_IMPORTS)
         if seen.state:
             seen.configured.update(each.name for each in libraries.having("leaves_setup") if each.leaves_setup(seen))
-        for package in sorted(unseen.configured | seen.configured):
+        changes = use.changes(self.behind, written, self._causes)
+        for package in sorted(changes.keys() | seen.configured) if changes or seen.configured else ():
             self._read_state(key := Setup.key(package))
-            inputs = sorted((name, version.digest) for name, version in job.inputs.items() if version)
-            cause = job.code.magics if package == IPYTHON else (job.code.digest, inputs, in_order(self._opened))
-            self.writes[key] = _without_contents(key, digest_of(cause, self.reads[key]))
-            self.world[Setup].applied[package] = self.writes[key].digest
+            if package in seen.configured:
+                cause = job.code.magics if package == IPYTHON else self._causes()
+                changes[package][""] = Change(digest_of(cause, self.reads[key]))
+            self.writes[key] = _without_contents(key, self.world[Setup].add(package, self.reads[key], changes[package]))
             self.once = self.once if package == IPYTHON else Reason(Why.SETS_UP, package)
+
+    def _causes(self) -> Causes:
+        inputs = sorted((name, version.digest) for name, version in self.job.inputs.items() if version)
+        asked = {key: digest for key, digest in self.reads.items() if key.kind is Environment and digest}
+        return Causes(digest_of(self.job.code.digest, inputs), digest_of(in_order(self._opened | asked)))

@@ -65,6 +65,10 @@ class Trace(NamedTuple):
     """Where it was made, if its key does not say."""
     fixed: tuple[str, ...] | None = None
     """Set if it is good in any folder: those of its paths that do not move with the folder."""
+    unfollowed: Reason | None = None
+    """Why it is never served from the cache, if it is not: a cheap statement in it uses what is not understood."""
+    unclean: Reason | None = None
+    """What the kernel held that a clean run would not, if it may have seen that."""
 
     @property
     def is_accepted(self) -> bool:

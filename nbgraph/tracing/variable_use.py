@@ -33,6 +33,10 @@ class VariableUse:
         if changeable := [version for version in self.inputs if not version.saved.frozen]:
             self.changed = changes.find_changed(changeable, self.visible, self.survey, uses, drawn_on)
 
+    def assume_changed(self) -> None:
+        """A thread that the cell has left running may change any of its inputs, and at any time."""
+        self.changed = [each for each in self.inputs if not each.saved.frozen and not callable(each.value)]
+
     def lineage(self, code: Code, other_reads: Mapping[Key, str], with_files: bool = True) -> str:
         """A digest of how the cell came by its results. A connection is the same whatever its database holds."""
         inputs = sorted((each.name, each.saved.origin or each.digest) for each in self.inputs)

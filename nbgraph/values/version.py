@@ -54,6 +54,9 @@ class Writer(Protocol):
     @property
     def is_node(self) -> bool: ...
 
+    @property
+    def is_settled(self) -> bool: ...
+
 
 class Version:
     # Most versions are scalars and never set these, so the class holds their defaults.
@@ -64,6 +67,8 @@ class Version:
     """Whether `memory` is the live object's own, and would change with it."""
     lasting = False
     """Whether it stays live whatever happens to it, since it can be neither restored nor made again."""
+    is_remade = False
+    """Whether it is made again by running its writer, and is unpickled only while that cannot be done."""
     fingerprint: str | None = None
     is_quick = True
     aggregates: frozenset[int] = frozenset()
@@ -93,6 +98,10 @@ class Version:
     @property
     def is_live(self) -> bool:
         return self.value is not MISSING
+
+    @property
+    def can_be_restored(self) -> bool:
+        return self.saved.stream is not None and not (self.is_remade and self.writer and self.writer.is_settled)
 
     def owners(self) -> Iterator["Version"]:
         """This version, and all whose parts it holds."""
@@ -129,7 +138,7 @@ class Version:
 
     def _unpickle(self, blobs: ReadBlob, namespace: dict[str, Any]) -> None:
         saved, memory = self.saved, self.memory or {}
-        if saved.stream is None:
+        if saved.stream is None or (self.is_remade and not self.can_be_restored):
             raise Lost(self)
 
         def fetch(piece: Piece) -> Any:
@@ -208,7 +217,7 @@ class Version:
     def become(self, found: "Version") -> None:
         """Take the place of a version that was sealed from the same live object."""
         found.pin()
-        kept = {"writer": self.writer, "dependents": self.dependents}
+        kept = {"writer": self.writer, "dependents": self.dependents, "is_remade": self.is_remade}
         if found.digest != self.digest:
             for dependent in self.dependents or ():
                 dependent.saved = dependent.saved._replace(stream=None)  # Its parts are numbered otherwise now.
@@ -238,7 +247,7 @@ class Version:
         """The same stored value, not live, holding the parts of other versions."""
         self.pin()
         twin = Version(self.name, self.saved, links)
-        twin.memory, twin.writer = self.memory, self.writer
+        twin.memory, twin.writer, twin.is_remade = self.memory, self.writer, self.is_remade
         return twin
 
 

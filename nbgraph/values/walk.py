@@ -230,9 +230,10 @@ class Walk:
             return rebuild.module_global, (obj.home, obj.name)
         if handler := _handler_for(cls):
             return self._handle(handler, obj)
-        if (name := constant_name(obj)) and not self.survey.is_local(home):
-            self.named.add(id(obj))
-            return rebuild.module_attribute, (home, name)
+        for keeper in () if self.survey.is_local(home) else (home, home.partition(".")[0]):
+            if name := constant_name(obj, keeper):
+                self.named.add(id(obj))
+                return rebuild.module_attribute, (keeper, name)
         if (hasattr(cls, "__del__") and (self.survey.is_local(home) or not _is_made_to_pickle(cls))) or _is_connection(
             obj
         ):
@@ -262,6 +263,14 @@ def constant_name(obj: Any, home: str | None = None) -> str | None:
         _constants[home] = len(scope), {id(value): name for name, value in list(scope.items())}
     name = _constants[home][1].get(id(obj))
     return name if name and scope.get(name) is obj else None
+
+
+def home_of(value: Any) -> str:
+    """The module that a module, a class or a function is, or that any other object's class is from."""
+    if isinstance(value, types.ModuleType):
+        return str(getattr(value, "__name__", ""))
+    is_named = isinstance(value, type | types.FunctionType | types.BuiltinFunctionType)
+    return str((value if is_named else type(value)).__module__ or "")
 
 
 def _is_made_to_pickle(cls: type) -> bool:

@@ -18,12 +18,13 @@ def node_line(cell: CellInfo, is_own: bool) -> str:
         said = ""
     elif state != "fresh":
         said = cell.reason if state == "stale" else f"{state} · {cell.reason}"
+    elif cell.unclean:
+        said = f"stale · {cell.unclean}"
     elif cell.is_accepted:
         said = " · ".join(filter(None, [restored(cell) if cell.cached else unstored(cell), cell.notes]))
     elif cell.cached:
         said = restored(cell)
     else:
-        note = note or (f"not cached · {cell.once}" if cell.once and cell.once.why is Why.STUCK_SETTINGS else "")
         volatile = f"not cached · {cell.volatile}" if cell.volatile else ""
         is_ordinary = is_own and not any(line.restored for line in cell.lines)
         ran = "" if is_ordinary else took(cell, "ran" if is_own else "updated")
@@ -60,13 +61,19 @@ def troubles(cells: Iterable[CellInfo]) -> str:
             groups.setdefault("held" if is_held else cell.state, []).append(cell)
     parts = []
     for state, group in groups.items():
-        names = ", ".join(cell.name for cell in group[:MOST_NAMED])
-        more = f" and {len(group) - MOST_NAMED} more" if len(group) > MOST_NAMED else ""
-        parts.append(f"{state}: {names}{more} ({group[0].hold or group[0].reason})")
+        parts.append(f"{state}: {_named([cell.name for cell in group])} ({group[0].hold or group[0].reason})")
+    if remade := [cell.name for cell in cells if cell.was_remade and cell.state == "fresh"]:
+        parts.append(f"ran again for their values: {_named(remade)}")
+    if unclean := [cell for cell in cells if cell.unclean and cell.state == "fresh"]:
+        parts.append(f"stale: {_named([cell.name for cell in unclean])} ({unclean[0].unclean})")
     for cell in cells:
         if cell.is_effect and cell.state == "fresh" and cell.notes:
             parts.append(f"{cell.name}: {cell.notes}")
     return " · ".join(parts)
+
+
+def _named(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMED]) + (f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else "")
 
 
 def summary(cells: Iterable[CellInfo], seconds: float) -> str:

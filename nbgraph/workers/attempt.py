@@ -143,6 +143,8 @@ class Attempt:
         recorder.take_reads(bound)
         drawn_on = [root for root, called in job.code.shape.bare_calls if called not in libraries.words.exports]
         self._slowly(error, recorder.variables.find_changes, drawn_on=drawn_on)
+        if recorder.has_left_threads:
+            recorder.variables.assume_changed()
         if self._stepper:
             self._stepper.vouch_for_inputs()
         error = error or self._refusal(bound)

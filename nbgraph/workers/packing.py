@@ -25,6 +25,7 @@ SMALL = 2**20
 class WriterName(NamedTuple):
     name: str
     is_node: bool = True
+    is_settled: bool = True
 
 
 @dataclass

@@ -33,6 +33,8 @@ def lacks_setup(job: Job, place: str) -> bool:
 
 def possible_place(job: Job, place: str) -> str:
     """What cannot leave the main thread stays there, unless the node itself names a process."""
+    if not job.options.on and any(each and each.is_remade for each in job.inputs.values()):
+        return "main"
     if place == "thread":
         return "main" if threads.needs_main(job) else place
     stuck = packing.unportable(job.inputs.values())

@@ -1,0 +1,71 @@
+"""Whether a node's result may be served from the cache: only if all its cheap statements are understood."""
+
+import ast
+from collections.abc import Collection, Iterable, Mapping
+
+from nbgraph.reasons import Reason, Why
+from nbgraph.resources.modules import LocalModules
+from nbgraph.resources.understanding import first_unfollowed
+from nbgraph.syntax.code import Code
+from nbgraph.syntax.references import References, join
+from nbgraph.tracing.job import Job
+from nbgraph.tracing.trace import SLOW, SlowLine
+from nbgraph.values.version import Version
+from nbgraph.values.walk import home_of
+
+SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
+IS_NO_STEP = (Why.GIVES_NOTHING, Why.SETS_UP, Why.GIVES_OPAQUE)
+
+
+def find_unfollowed(
+    job: Job,
+    written: Mapping[str, Version],
+    used: Collection[str],
+    modules: LocalModules,
+    lines: Iterable[SlowLine],
+    seconds: float,
+) -> Reason | None:
+    """`used` are all the modules that the attempt may have used."""
+    if not (first_unfollowed(used, job.references) or (modules.loaded and not modules.loaded.keys().isdisjoint(used))):
+        return None
+    homes, references = _reached(_cheap_part(job.code, lines, seconds), job, written)
+    found = [references]
+    for local, _, inner in modules.reached(modules.behind(homes), references.mentions):
+        scope = vars(local.module)
+        values = {name: scope[name] for name in inner.reads if name in scope}
+        homes.update(filter(None, map(home_of, values.values())))
+        homes.update(inner.imports if inner not in local.on_import else ())
+        # A function that it has imported by name is as good as mentioned with its module.
+        named = (f".{getattr(value, '__name__', '')}" for value in values.values() if callable(value))
+        found.append(References(mentions=inner.mentions.union(named)))
+    name = first_unfollowed(homes, join(found))
+    return Reason(Why.UNFOLLOWED, name) if name else None
+
+
+def _cheap_part(code: Code, lines: Iterable[SlowLine], seconds: float) -> Code:
+    if seconds < SLOW:
+        return code
+    body, lines = code.tree.body, list(lines)
+    if not lines:
+        # One statement that is slow as a whole, such as a cell under `%%capture`.
+        return Code.of([]) if len(body) == 1 and code.magics else code
+    slow = {line.line for line in lines if not (line.not_kept and line.not_kept.why in IS_NO_STEP)}
+    wholly = (*SIMPLE, ast.For, ast.While, ast.With)
+    return Code.of([each for each in body if not (isinstance(each, wholly) and each.lineno in slow)])
+
+
+def _reached(code: Code, job: Job, written: Mapping[str, Version]) -> tuple[set[str], References]:
+    """The modules behind the values that this code uses or makes, and the references of all that it can call."""
+    found, met = [code.references], set[str]()
+    homes = set(code.references.imports).difference(code.imports)
+    if not all(name in written for name in code.imported_names):
+        homes.update(code.imports)  # There is no telling what it did with a name that is gone.
+    for references in found:
+        for name in references.mentions.union(references.reads) - met:
+            met.add(name)
+            for version in filter(None, (job.inputs.get(name), written.get(name))):
+                homes.update(version.saved.modules, version.saved.references.imports)
+                found.append(version.saved.references)
+    made = (written[name].saved for name in code.binds if name in written and name not in code.imported_names)
+    homes.update(home for saved in made for home in saved.modules)
+    return homes, join([code.references._replace(imports=frozenset()), *found[1:]])
