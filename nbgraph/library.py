@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -38,6 +38,10 @@ class Words(NamedTuple):
     """Methods that write their object out and leave it as it is."""
     computes: Iterable[str] = ()
     """Calls that, given plain data, change none of it and return plain data."""
+    queries: Iterable[str] = ()
+    """Calls that are handed a connection, and only read through it."""
+    uploads: Iterable[str] = ()
+    """Those that write through it."""
     magics: Iterable[str] = ()
     """Those that set how it shows things."""
     tables: Iterable[str] = ()
@@ -102,6 +106,8 @@ class Library:
     keeps: tuple[type, ...] = ()
     """Those whose objects are the library's own state, as loggers are."""
     clear_setup: Callable[[], object] | None = None
+    forget_code: Callable[[], object] | None = None
+    """Called when a local module has been edited, if it keeps processes that may have the old one."""
     leaves_setup: Callable[[Any], bool] | None = None
     is_midway: Callable[[], bool] | None = None
     """Whether it holds something unfinished that its next call may add to, such as an open figure."""
@@ -112,6 +118,12 @@ class Library:
     # Its files and output.
     needs_main_thread = False
     is_embedded_database = False
+    takes_paths: Callable[[Any, Any, list[Any], str], bool] | None = None
+    """Given an observation, one of its file systems, paths and a mode: whether they are remote, and have been noted."""
+    find_store: Callable[[str], Callable[[str], str | None] | None] | None = None
+    """The way to ask a remote store for an object's tag, if this process has one."""
+    reaches_outside: Callable[[Collection[str]], bool] | None = None
+    """Whether code with these mentions may use the network unseen."""
     own_files = ""
     """A pattern for the paths of its caches and configuration, which are no inputs."""
     session_variables = ""

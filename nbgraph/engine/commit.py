@@ -57,6 +57,10 @@ class Commit:
         cell.code.forget_tree()
         if trace.unfollowed and not cached and cell.is_quick_to_repeat:
             _never_unpickle(result)
+        for version in result.versions.values() if trace.volatile else ():
+            if version.files and not cell.is_quick_to_repeat:
+                # Starting the file afresh for a node below would repeat this one.
+                version.saved, version.lasting = version.saved._replace(outside=True), True
         if not is_shown:
             self.announce(cell)
         elif self.is_visible:
@@ -67,6 +71,8 @@ class Commit:
             excuse_own_writes(self._engine, cell)
             notebook.live.reload_modules()
             notebook.polling.poll()
+        elif trace.harm and not cached:
+            notebook.polling.poll()  # Another process may have written files for it.
         notebook.live.free_memory()
 
     def announce(self, cell: Cell) -> None:

@@ -10,6 +10,7 @@ from nbgraph.engine.log import Log
 from nbgraph.engine.plan import Plan
 from nbgraph.engine.steps import Step
 from nbgraph.errors import NBGraphError
+from nbgraph.notebook.cell import Cell
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.generators import RandomState
 from nbgraph.scheduler import messages as m
@@ -46,7 +47,7 @@ class Dispatch:
         # Threads share the process's global state, so all that run at once must need the same.
         threads = [each.job for each, *_ in self._under_way.values() if each.place == "thread" and each.job]
         if step.place == "main" and not threads:
-            self._prepare_main(job)
+            self._prepare_main(step.cell, job)
         elif step.place == "thread" and not threads:
             self._engine.workspace.install(job.state)
         elif step.place in ("main", "thread"):
@@ -79,7 +80,7 @@ class Dispatch:
             if next((cell for cell in cells if module in cell.code.imports), None) is step.cell
         )
 
-    def _prepare_main(self, job: Job) -> None:
+    def _prepare_main(self, cell: Cell, job: Job) -> None:
         live, world = self._notebook.live, self._engine.world
         if self._notebook.graph.state_keys:
             used = {name.partition(".")[0] for name in world.modules.behind(job.modules)}
@@ -88,6 +89,13 @@ class Dispatch:
         if job.code.imports and any(map(world.is_local, job.code.imports)):
             self._engine.workspace.install(job.state)
             live.reload_modules(job.code.imports)
+        if widget_edits := self._notebook.widget_edits:
+            widget_edits.before_run(cell)
+        if self._notebook.graph.made_files:
+            live.close_handles_below(cell)
+        for version in job.inputs.values():
+            if version and (version.wraps or version.is_remade) and version.saved.references.reads:
+                job.unclean = live.drop_if_compiled(version, cell, job.inputs) or job.unclean
         live.note_use(job.inputs.values())
 
     async def attempt(

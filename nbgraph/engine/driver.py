@@ -55,6 +55,8 @@ class Driver:
 
     def _end_turns(self) -> None:
         self._run.loans.end()
+        if widget_edits := self._engine.notebook.widget_edits:
+            widget_edits.show_last()
         for cell in self._turns.open:
             self._commit.abandon(cell)
 

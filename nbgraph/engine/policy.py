@@ -75,6 +75,7 @@ def stepping_of(engine: Engine, step: Step, forced: Reason | None, time_left: fl
         digest_of(step.salt, step.twin, items) if step.salt or items else "",
         restores=why is not Why.FORCED,
         redraws=why is Why.DRAWN_AGAIN or step.attempts > 0,
+        allows_stand_ins=why is not Why.REMADE,
         taken=engine.results.holders.taken_from(step.cell),
         time_left=time_left,
         past=step.cell.result.trace.lines if step.cell.result and not step.cell.partial else (),

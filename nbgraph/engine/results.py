@@ -12,6 +12,7 @@ from nbgraph.notebook.notebook import Notebook
 from nbgraph.notebook.scope import CellScope
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key, Versioned
+from nbgraph.resources.modules import Source
 from nbgraph.resources.widgets import WidgetTraits
 from nbgraph.store.cache import ACCEPTED
 from nbgraph.store.shelf import ResultKey, Shelf
@@ -132,6 +133,9 @@ class Results:
             if any(map(scope.world.is_local, trace.imports)):
                 self._live.reload_modules(trace.imports)
             import_again(trace.imports)
+            for path in filter(None, map(scope.world.is_local, trace.imports)):
+                if Source.key(path) not in trace.reads:
+                    raise ImportError(f"{path} now hides the module that was imported")
 
     def _load_needed(self, versions: dict[Key, Version], cell: Cell, loading: Loading) -> None:
         for key, version in versions.items():

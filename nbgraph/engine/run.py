@@ -8,6 +8,7 @@ from nbgraph.engine.commit import Commit
 from nbgraph.engine.dispatch import Dispatch, show
 from nbgraph.engine.effects.effect import how_to_supply
 from nbgraph.engine.engine import Engine
+from nbgraph.engine.last_value import lacking_source
 from nbgraph.engine.log import Log
 from nbgraph.engine.partials import Loans
 from nbgraph.engine.plan import Plan
@@ -24,12 +25,15 @@ from nbgraph.notebook.freshness import OF_A_WRITE, changes_in, changes_since_par
 from nbgraph.notebook.info import CellInfo
 from nbgraph.notebook.scope import CellScope, Inputs
 from nbgraph.reasons import Reason, Why
+from nbgraph.resources.interpreter import HashSeed
 from nbgraph.resources.variables import Variable
 from nbgraph.scheduler import messages as m
 from nbgraph.steps.ledger import Held
 from nbgraph.steps.restoring import HalfRestored
+from nbgraph.syntax.names import LAST_VALUE
 from nbgraph.syntax.references import References
 from nbgraph.tracing.job import Job, Outcome
+from nbgraph.tracing.orders import makes_order, sets_among
 from nbgraph.tracing.output import Echo
 from nbgraph.tracing.trace import Result
 from nbgraph.values.version import Lost
@@ -76,6 +80,9 @@ class Run:
             return m.Succeeded(name, number) if cell.is_settled else m.Halted(name, number)
         if (turn := self.turns.open.get(cell)) and turn.steps:
             return self._advance(turn, number)
+        if LAST_VALUE in cell.references.reads and (source := lacking_source(self._notebook.graph, cell)):
+            self.turns.remake(source)
+            return self.tasks.need(name, number, [source])
         self._notebook.plain.adopt_foreign(cell.references.reads)
         if reason := assessment.skip_reason(cell):
             self._commit.skip_with_others(cell, reason)
@@ -213,6 +220,12 @@ class Run:
         job = Job(step.name, step.code, step.options, inputs, uses, scope, scope.state())
         job.operation_key = step.effect.operation_key if step.effect else None
         job.is_own, job.can_await, job.jobs = plan.names(cell), plan.can_await, plan.jobs
+        job.keeps_last_value = cell.last_run.keeps_last_value
+        if makes_order(step.code, uses, sets_among(inputs), self._engine.workspace.namespace.values):
+            self._notebook.use_own_hash_seed()
+            if behind := [parent for parent in cell.parents if not parent.is_settled]:
+                return self.tasks.need(step.name, number, behind)
+            job.hash_seed = HashSeed.OWN
         job.timeout = self.tasks.timeout_of(step.name)
         if step.is_body and self._commit.is_visible:
             job.stepping = policy.stepping_of(self._engine, step, self.turns.forced.get(cell), time_left)

@@ -8,15 +8,18 @@ from typing import Any
 from nbgraph.library import Library, Words
 from nbgraph.resources.installation import HIDDEN
 from nbgraph.tracing import file_use, readers
-from nbgraph.tracing.context import current
+from nbgraph.tracing.context import current, diverted
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
+from nbgraph.values.connections import Watch, statements
 from nbgraph.values.handles import spent
 from nbgraph.values.walk import Walk
 
 RUN_SQL = ("sql", "query", "execute", "executemany", "from_query")
 READERS = ("read_csv", "read_parquet", "read_json", "from_csv_auto", "from_parquet")
 CHANGES_DATABASE = re.compile(r"(?i)(^|;)\s*(create|insert|update|delete|drop|alter|attach|set|load|install)\b")
+UNSEEN = """register unregister append create create_view to_table to_view insert insert_into update create_function
+    remove_function begin commit rollback install_extension load_extension register_filesystem to_sql"""
 CALL = compile("__original(*__args, **__kwargs)", HIDDEN, "eval")
 
 
@@ -41,11 +44,11 @@ library.writes(" ".join(f"DuckDBPyRelation.{name}" for name in ("to_csv", "to_pa
 def reduce_connection(connection: Any, walk: Walk) -> Any:
     try:
         # On a cursor of its own, so that a result that the user has not fetched yet stays.
-        with connection.cursor() as cursor:
+        with diverted(), connection.cursor() as cursor:
             files = cursor.execute("select count(path) from duckdb_databases() where not readonly").fetchone()
     except sys.modules["duckdb"].Error as error:
         return spent(connection) if "closed" in str(error) else walk.give_up(connection, outside=True)
-    return walk.give_up(connection, outside=bool(files[0]))
+    return walk.give_up(connection, bool(files[0]), Watch.unless(statements.writes, UNSEEN))
 
 
 @library.reduces("DuckDBPyRelation")
@@ -67,6 +70,7 @@ def _spy_in_callers_frame(patches: Patches, owner: Any, name: str) -> None:
     original = getattr(owner, name)
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        statements.note(next((each for each in (*args, *kwargs.values()) if isinstance(each, str)), ""))
         if seen := current():
             readers.runs_sql(seen, args, kwargs)
             is_on_default = args and isinstance(args[0], str) and "connection" not in kwargs

@@ -9,7 +9,7 @@ from typing import Any
 
 from nbgraph.library import Library
 from nbgraph.process import process
-from nbgraph.tracing.context import asked_by_user
+from nbgraph.tracing.context import asked_by_user, thread
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
 
@@ -54,4 +54,4 @@ def _note(seen: Observation, undo: Callable[[], object]) -> None:
         # `logging.warning` adds a handler in passing, which is no reason to run its node in every kernel.
         if not any(frame.f_code.co_name in LOGS and frame.f_globals is vars(logging) for frame in callers):
             seen.configured.add("logging")
-        changes.append(undo)
+        (seen.undo if thread.import_depth else changes).append(undo)

@@ -34,6 +34,8 @@ library = Library(
             """DataFrame Series concat merge read_csv read_parquet to_datetime corr count describe drop dropna fillna
             head info isna notna quantile rename reset_index set_index sort_index sort_values tail value_counts"""
         ),
+        queries={".read_sql", ".read_sql_query", ".read_sql_table"},
+        uploads={".to_sql"},
         tables={"DataFrame", "Series", "Index"},
     ),
     unchanging=("_libs", ":ExtensionDtype", ":NAType", ":_Timestamp", ":_Timedelta", ":NaTType"),

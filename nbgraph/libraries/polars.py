@@ -24,7 +24,7 @@ FORMATS = ("csv", "parquet", "ipc", "ipc_stream", "json", "ndjson", "avro", "exc
 
 library = Library(
     "polars",
-    words=Words(tables={"DataFrame", "Series"}),
+    words=Words(tables={"DataFrame", "Series"}, queries={".read_database"}, uploads={".write_database"}),
     is_understood=True,
     unfollowed=r"Config|set_random_seed|(en|dis)able_string_cache|register_\w+",
     has_shapes=True,

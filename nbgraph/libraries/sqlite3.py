@@ -7,8 +7,13 @@ from urllib.parse import unquote
 from nbgraph.library import Library
 from nbgraph.tracing import file_use
 from nbgraph.tracing.observation import Observation
+from nbgraph.values.connections import Watch
 from nbgraph.values.handles import spent
 from nbgraph.values.walk import Walk
+
+PRAGMAS = ("schema_version", "temp.schema_version", "user_version", "foreign_keys")
+UNSEEN = """create_function create_aggregate create_window_function create_collation load_extension deserialize backup
+    text_factory set_authorizer set_trace_callback executescript"""
 
 library = Library(
     "sqlite3",
@@ -26,7 +31,12 @@ def reduce_connection(connection: Any, walk: Walk) -> Any:
 
     try:
         cursor = sqlite3.Cursor(connection)
-        return walk.give_up(connection, any(file for *_, file in cursor.execute("pragma database_list")))
+        databases = cursor.execute("pragma database_list").fetchall()
+        asked = [cursor.execute(f"pragma {name}").fetchone() for name in PRAGMAS]
+        names = [name for _, name, _ in databases if name != "temp"]
+        settings = connection.in_transaction, connection.isolation_level, id(connection.row_factory)
+        watch = Watch.unless((connection.total_changes, names, asked, settings), UNSEEN)
+        return walk.give_up(connection, any(file for *_, file in databases), watch)
     except sqlite3.Error as error:
         return spent(connection) if "closed" in str(error) else walk.give_up(connection, outside=True)
 

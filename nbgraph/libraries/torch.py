@@ -74,10 +74,16 @@ class TorchGenerator(Generator):
     modules, functions = ("torch", "torch.random"), ("manual_seed", "get_rng_state", "set_rng_state")
 
     def get(self) -> Any:
-        return self.get_native().numpy().tobytes()
+        cuda = self.module.cuda
+        states = [self.get_native(), *(cuda.get_rng_state_all() if cuda.is_initialized() else ())]
+        return tuple(each.numpy().tobytes() for each in states)
 
     def put(self, state: Any) -> None:
-        self.put_native(self.module.frombuffer(bytearray(state), dtype=self.module.uint8))
+        torch = self.module
+        own, *of_gpus = (torch.frombuffer(bytearray(each), dtype=torch.uint8) for each in state)
+        self.put_native(own)
+        # A GPU that has not been used yet starts from the seed.
+        torch.cuda.set_rng_state_all(of_gpus) if of_gpus else torch.cuda.manual_seed_all(torch.initial_seed())
 
 
 library.generator = TorchGenerator

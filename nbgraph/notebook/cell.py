@@ -86,6 +86,8 @@ class LastRun:
     progress: tuple[int, int] | None = None
     unstored: Reason | None = None
     """Why its result is not in the cache, if it should be."""
+    keeps_last_value: bool = False
+    """Whether a node below reads the `_` that it leaves."""
     needs_main: bool = False
     """Whether this code has been seen not to work anywhere else."""
     inner: bytes = b""

@@ -1,17 +1,22 @@
 """Which versions are live objects, and which of them the namespace and the process's state show."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
+from nbgraph.fallbacks import fall_back
 from nbgraph.notebook.cell import Cell, writer_of
 from nbgraph.notebook.order import CellGraph
 from nbgraph.notebook.statuses import Statuses
+from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
 from nbgraph.resources.setups import Setup
 from nbgraph.resources.variables import Variable, variables_of
+from nbgraph.syntax.names import LAST_VALUE
 from nbgraph.tracing.workspace import Workspace
+from nbgraph.traversal import reach
 from nbgraph.values import changes
+from nbgraph.values.digests import digest_of
 from nbgraph.values.version import MISSING, Lost, Version
 
 BULKY = 2**20
@@ -20,7 +25,7 @@ BULKY = 2**20
 class LiveValues:
     def __init__(self, graph: CellGraph, statuses: Statuses, workspace: Workspace) -> None:
         self._graph, self._statuses, self._workspace = graph, statuses, workspace
-        self._namespace, self._world = workspace.namespace, workspace.world
+        self._namespace, self.world = workspace.namespace, workspace.world
         self.orphans: dict[str, Any] = {}
         """Values that a plain cell no longer defines. They stay in the namespace, and feed no node."""
         self._bulky: set[Version] = set()
@@ -39,12 +44,12 @@ class LiveValues:
                 self.orphans[key.name] = self._namespace.known[key.name]
 
     def reload_modules(self, imports: Collection[str] = (), also: Collection[str] = ()) -> None:
-        if self._world.modules.loaded and (edited := self._world.forget_edited_modules(imports, also)):
+        if self.world.modules.loaded and (edited := self.world.forget_edited_modules(imports, also)):
             self.release_where(lambda version: not edited.isdisjoint(version.saved.modules))
 
     def undo_setups(self, visible: Callable[[Key], Version | None], among: Collection[str] | None) -> Version | None:
         """Make each set-up as `visible` has it, where that can be done. Gives one that has to be made again first."""
-        setups = self._world[Setup]
+        setups = self.world[Setup]
         for key in self._graph.state_keys:
             if key.kind is Setup and (among is None or key.name in among):
                 setups.put_assignments(key.name, digest := wanted.digest if (wanted := visible(key)) else "")
@@ -53,8 +58,8 @@ class LiveValues:
         return None
 
     def _undo(self, key: Key, wanted: Version | None) -> Version | None:
-        setups, package, writers = self._world[Setup], key.name, self._graph.writers.get(key, ())
-        is_local = package in self._world.modules.ever_loaded
+        setups, package, writers = self.world[Setup], key.name, self._graph.writers.get(key, ())
+        is_local = package in self.world.modules.ever_loaded
         if (is_local or Setup.can_clear(package)) and all(writer.is_node for writer in writers):
             writer = writer_of(wanted)
             if not (writer and writer.result) or setups.differences(package, writer.result.trace.reads.get(key, "")):
@@ -65,6 +70,38 @@ class LiveValues:
         change = setups.changes(digest).get(setups.differences(package, digest)[0])
         made = (each.versions.get(key) for each in writers if each.is_settled and each.is_quick_to_repeat)
         return next((each for each in made if each and change and each.digest == change.origin), None)
+
+    def close_handles_below(self, cell: Cell) -> None:
+        """In a clean run, nothing below has opened the files that this cell writes. An open one may be locked."""
+        readers = (each for key in cell.writes if key.kind.is_on_disk for each in self._graph.readers.get(key, ()))
+        below = (each for each in readers if each.is_node and each.position > cell.position)
+        makers = {
+            name for each in below for name, version in variables_of(each.versions).items() if version.saved.opaque
+        }
+        writers = (each for name in makers for each in self._graph.writers[Variable.key(name)])
+        held = (version for each in writers if each.position > cell.position for version in each.versions.values())
+        versions = [each for each in held if each.name in makers and each.handles and not each.lasting]
+        for handle in (handle for version in versions for handle in (version.value, *version.handles)):
+            try:
+                getattr(handle, "close", bool)()
+            except Exception as error:
+                fall_back("closing a handle", error, is_ours=False)
+        self._workspace.outdate(changes.release(versions))
+
+    def drop_if_compiled(self, version: Version, user: Cell, inputs: Mapping[str, Version | None]) -> Reason | None:
+        """A library may have frozen the globals of a function in it. Says so, if it cannot be made again."""
+        names = reach([version.name], lambda name: each.saved.references.reads if (each := inputs.get(name)) else ())
+        now = digest_of(sorted((name, each.digest) for name in names if (each := inputs.get(name))))
+        first, was = version.first_use or (user, now)
+        if isinstance(first, Cell) and first.is_settled and first.position < user.position:
+            return None
+        if was != now:
+            if not (version.writer and version.writer.is_node) or version.lasting:
+                return Reason(Why.OLD_CODE, version.name) if version.wraps else None
+            version.is_remade = True
+            self._workspace.outdate(changes.release([version]))
+        version.first_use = user, now
+        return None
 
     def release_where(self, test: Callable[[Version], bool]) -> None:
         variables = (each for cell in self._graph.order for each in variables_of(cell.versions).values())
@@ -91,7 +128,7 @@ class LiveValues:
         setup = self.undo_setups(self._graph.last_version, None) if self._graph.state_keys else None
         lost = [setup] if setup else []
         lost += self._show_variables()
-        if self._graph.state_keys or self._world.known:
+        if self._graph.state_keys or self.world.known:
             lost += self._show_state()
         if self._bulky:
             self.free_memory()
@@ -102,7 +139,7 @@ class LiveValues:
 
     def _show_variables(self) -> list[Version]:
         namespace, lost = self._namespace, {}
-        for name in list(namespace.dirty):
+        for name in namespace.dirty - {LAST_VALUE}:
             version = self._graph.last_version(Variable.key(name))
             try:
                 if version and version.digest:
@@ -126,5 +163,5 @@ class LiveValues:
                 except Lost as missing:
                     lost.append(missing.version)
         with contextlib.suppress(ImportError):
-            self._world.install(state)
+            self.world.install(state)
         return lost

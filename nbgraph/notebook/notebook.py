@@ -15,6 +15,8 @@ from nbgraph.notebook.scope import CellScope, ScopeOf
 from nbgraph.notebook.statuses import Statuses
 from nbgraph.notebook.versions import Versions
 from nbgraph.notebook.widget_edits import WidgetEdits
+from nbgraph.resources.interpreter import HashSeed
+from nbgraph.resources.widgets import WidgetTraits
 from nbgraph.syntax.transform import transformer
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values.changes import make_ready
@@ -28,7 +30,7 @@ class Notebook:
         self.scope: ScopeOf = partial(CellScope, graph, statuses.unsettled, workspace)
         self.polling = Polling(graph, statuses, workspace.world)
         self.live = live = LiveValues(graph, statuses, workspace)
-        self.widget_edits = WidgetEdits(statuses)
+        self.widget_edits = WidgetEdits(statuses, workspace.world[WidgetTraits].moves, self.polling.timed)
         self.versions = versions = Versions(graph, statuses, self.polling, live, self.widget_edits)
         self.assessment = Assessment(graph, statuses, versions, self.scope)
         self.plain = PlainCells(graph, statuses, versions, live, workspace, self.scope)
@@ -61,6 +63,12 @@ class Notebook:
         inputs = filter(None, map(scope.variable, scope.cell.references.reads))
         if watched := [each for each in inputs if each.fingerprint and each.is_quick and not each.saved.frozen]:
             self.statuses.doubt_readers(make_ready(watched, self.workspace.read_blob, self.workspace.survey()))
+
+    def use_own_hash_seed(self) -> None:
+        """Code is about to make an order out of a set. That must not meet one that another kernel made."""
+        if self.world[HashSeed].use_own():
+            for reader in list(self.graph.readers.get(HashSeed.key(), ())):
+                self.statuses.doubt(reader)
 
     def show_last_versions(self) -> None:
         """Unless a plain cell is running, which sees the versions above it."""

@@ -216,7 +216,8 @@ class PlainCells:
         code, scope = run.code, self._scope_of(run.cell, run.kept)
         inputs = {name: each for name, each in self._inputs(run, scope).items() if each and each.is_live}
         use = VariableUse(inputs, scope, self._workspace.survey())
-        use.find_changes(uses=not code.shape.only_looks or bool(code.shape.changes))
+        mentions = scope.gather(code.references)[1].mentions
+        use.find_changes(code, mentions, uses=not code.shape.only_looks or bool(code.shape.changes), draws=False)
         if code.shape.only_looks and not any(_is_a_write(each, code) for each in use.changed):
             # The user keeps the object as it is. A node that needs it gets it as it was written.
             changes.release(each for each in use.changed if each.can_be_restored and not each.borrowed)

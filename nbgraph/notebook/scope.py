@@ -10,7 +10,7 @@ from nbgraph.resources.scope import Scope
 from nbgraph.resources.setups import Setup
 from nbgraph.resources.understanding import package_of
 from nbgraph.resources.variables import FromDep, Variable
-from nbgraph.syntax.names import is_tracked
+from nbgraph.syntax.names import LAST_VALUE, is_tracked
 from nbgraph.syntax.references import EVERYTHING, NO_REFERENCES, References, join
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values.changes import owners
@@ -31,6 +31,10 @@ class CellScope(Scope):
         """`overlay` holds what a branch or a step sees in place of the notebook's own versions."""
         self.graph, self.world, self.cell, self.overlay = graph, workspace.world, cell, overlay or {}
         self._unsettled, self._workspace = unsettled, workspace
+
+    @property
+    def position(self) -> float:
+        return self.cell.position
 
     def source(self, key: Key) -> Cell | None:
         return None if key in self.overlay else self.graph.source(self.cell, key)
@@ -71,7 +75,7 @@ class CellScope(Scope):
         found = [references]
         for each in found:
             for name in (*each.reads, *self.variable_names()) if EVERYTHING in each.mentions else each.reads:
-                if name not in inputs and is_tracked(name):
+                if name not in inputs and (is_tracked(name) or (name == LAST_VALUE and self.cell.is_node)):
                     key = Variable.key(name)
                     inputs[name] = version = self.require(key) if name in each.reads else self.version(key)
                     if version and version.saved.references is not NO_REFERENCES:

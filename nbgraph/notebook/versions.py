@@ -8,6 +8,8 @@ from nbgraph.notebook.order import CellGraph
 from nbgraph.notebook.polling import Polling
 from nbgraph.notebook.statuses import Statuses
 from nbgraph.notebook.widget_edits import WidgetEdits
+from nbgraph.resources.environment import Environment, EnvironmentNames
+from nbgraph.resources.interpreter import HashSeed
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import Sharers, Variable
 from nbgraph.syntax.references import NO_REFERENCES
@@ -15,6 +17,8 @@ from nbgraph.tracing.trace import Result
 from nbgraph.values import changes
 from nbgraph.values.changes import Visible
 from nbgraph.values.version import Version, with_dependents
+
+HASH_SEED, ENVIRONMENT_NAMES = HashSeed.key(), EnvironmentNames.key()
 
 
 class Versions:
@@ -31,6 +35,9 @@ class Versions:
         if reads == cell.reads and (writes := frozenset(writes)) == was_written and cell.parents:
             return
         graph.update(cell, reads, frozenset(writes))
+        if ENVIRONMENT_NAMES in graph.readers and any(key.kind is Environment for key in was_written ^ cell.writes):
+            for reader in [each for each in graph.readers[ENVIRONMENT_NAMES] if each.position > cell.position]:
+                self._statuses.doubt(reader)
         if dropped := was_written - cell.writes:
             self._doubt_last_writers(dropped)
             self._uncover(cell, dropped)
@@ -103,6 +110,8 @@ class Versions:
                 self._note_variable(cell, version)
         if result:
             self._polling.watch(result.trace.reads, cell)
+            if seed := result.trace.reads.get(HASH_SEED):
+                self._live.world[HashSeed].adopt(seed)
         self.connect(cell, result.trace.reads if result else cell.reads, {*versions, *writes})
         self._statuses.doubt_children(cell)
 

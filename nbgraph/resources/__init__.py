@@ -9,6 +9,7 @@ from nbgraph.resources import (  # noqa: F401
     module_data,
     modules,
     packages,
+    remote,
     setups,
     variables,
     widgets,

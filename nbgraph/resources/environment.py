@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -102,6 +102,11 @@ class Environment(Versioned):
 
     def after_import(self) -> None:
         self._base.update(self._data.items() - self._before_import.items())
+
+    def claim(self, names: Iterable[str]) -> None:
+        """A local module has set these as it was imported. Unlike a library's, they are the importing cell's writes."""
+        keys = map(os.environ.encodekey, names)
+        self._before_import.update({key: self._data[key] for key in keys if key in self._data})
 
     @staticmethod
     def _decode(data: dict[Any, Any], name: str) -> str | None:

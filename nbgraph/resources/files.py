@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Callable
 from os import listdir as real_listdir
+from os import readlink as real_readlink
 from os import stat as real_stat
 from typing import Any, Protocol
 
@@ -142,6 +143,16 @@ class Existence(OneFile):
     def digest(self, name: str) -> str:
         stamp = stamp_of(name)
         return ABSENT if stamp is None else FOLDER if stamp[0] == stat.S_IFDIR else "file"
+
+
+class Link(OnDisk):
+    prefix, description = "link", "the link {}"
+
+    def digest(self, name: str) -> str:
+        try:
+            return digest_of(real_readlink(name))
+        except (OSError, ValueError):
+            return ABSENT
 
 
 class Listing(OnDisk):

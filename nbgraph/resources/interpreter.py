@@ -1,4 +1,4 @@
-"""State of the interpreter: the working directory, `sys.path` and the warning filters."""
+"""State of the interpreter: the working directory, `sys.path`, the warning filters and the hash seed."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from nbgraph.resources.key import Key, Past, Setting, Sight
+from nbgraph.resources.key import Key, Kind, Past, Setting, Sight
 from nbgraph.resources.setups import Setup
 from nbgraph.values.digests import digest_of
 
@@ -108,3 +108,30 @@ class WarningFilters(SharedList):
     def put(self, name: str, value: Any) -> None:
         super().put(name, value)
         warnings._filters_mutated()  # type: ignore[attr-defined]
+
+
+class HashSeed(Kind):
+    """Read by code that makes an order out of a set. Another kernel's will do until this one has to make an order."""
+
+    prefix, description = "hash", "the order of sets"
+    is_public = is_by_chance = True
+    OWN = str(hash("nbgraph"))
+
+    def __init__(self, world: Any) -> None:
+        super().__init__(world)
+        self.in_use = ""
+
+    def digest(self, name: str) -> str:
+        return self.in_use
+
+    @classmethod
+    def excuses(cls, key: Key, now: str, past: Past, scope: Sight) -> bool:
+        return not now
+
+    def adopt(self, digest: str) -> None:
+        self.in_use = self.in_use or digest
+
+    def use_own(self) -> bool:
+        """Whether another was in use."""
+        was, self.in_use = self.in_use, self.OWN
+        return was not in ("", self.OWN)

@@ -73,6 +73,9 @@ class Past(Protocol):
 class Sight(Protocol):
     """A scope, as far as a kind looks at it."""
 
+    @property
+    def position(self) -> float: ...
+
     def version(self, key: Key) -> Version | None: ...
 
     def variable(self, name: str) -> Version | None: ...

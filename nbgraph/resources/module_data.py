@@ -1,8 +1,10 @@
 """The data that a local module holds, which `cfg.RATE = 2` and its own functions can change."""
 
+import abc
 import functools
 import importlib
 import pickle
+import re
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +18,8 @@ from nbgraph.values import rebuild
 from nbgraph.values.passes import can_change
 
 LARGEST = 2**20
+NOT_DATA = re.compile(r"__|_abc_|_is_|_field")
+"""Among a class's attributes."""
 MEMOISED: Any = type(functools.cache(len))
 
 
@@ -36,7 +40,7 @@ class _Sink:
 
 
 class ModuleData(Versioned):
-    """A module's value holds, pickled, each global that differs from when it was imported."""
+    """A module's value holds, pickled, each global and each attribute of its classes that differs from its import."""
 
     prefix, description = "module", "data in the module {}"
     is_set_by_import = False
@@ -48,34 +52,51 @@ class ModuleData(Versioned):
         self._initial: dict[str, dict[str, bytes]] = {}
         self._large: dict[str, dict[str, str]] = {}
         self._known: dict[str, dict[str, bytes | None]] = {}
+        self.unfollowed: dict[str, set[str]] = {}
+        """By module, the globals that do not pickle."""
 
     def imported(self, name: str) -> None:
         self._initial[name], self._large[name] = self._look(name)
         self._known.pop(name, None)
         # A name that is imported from it must stay the module's own object.
-        scope = vars(self._modules.loaded[name].module)
+        scope = self._data(name)
         own = (*self._initial[name], *self._large[name])
         rebuild.module_globals[name] = {key: scope[key] for key in own if can_change(scope[key].__class__)}
 
+    def _data(self, name: str) -> dict[str, Any]:
+        scope = vars(self._modules.loaded[name].module).copy()
+        for owner, cls in [each for each in scope.items() if type(each[1]) in (type, abc.ABCMeta)]:
+            members = vars(cls).items() if cls.__module__ == name else ()
+            scope |= {
+                f"{owner}.{key}": each
+                for key, each in members
+                if not (NOT_DATA.match(key) or hasattr(type(each), "__get__"))
+            }
+        return {
+            key: each
+            for key, each in scope.items()
+            if not (key[:2] == "__" or callable(each) or isinstance(each, ModuleType))
+        }
+
     def _look(self, name: str) -> tuple[dict[str, bytes], dict[str, str]]:
-        small, large = {}, {}
-        for attribute, value in list(vars(self._modules.loaded[name].module).items()):
-            if not (attribute.startswith("__") or callable(value) or isinstance(value, ModuleType)):
-                try:
-                    pickle.Pickler(sink := _Sink(), 5).dump(value)
-                except Exception as error:
-                    fall_back(f"{name}.{attribute} does not pickle, and is not followed", error, is_ours=False)
-                    continue
-                if isinstance(found := sink.result(), bytes):
-                    small[attribute] = found
-                else:
-                    large[attribute] = found
+        small, large, self.unfollowed[name] = {}, {}, set()
+        for attribute, value in self._data(name).items():
+            try:
+                pickle.Pickler(sink := _Sink(), 5).dump(value)
+            except Exception as error:
+                fall_back(f"{name}.{attribute} does not pickle, and is not followed", error, is_ours=False)
+                self.unfollowed[name].add(attribute.partition(".")[0])
+                continue
+            if isinstance(found := sink.result(), bytes):
+                small[attribute] = found
+            else:
+                large[attribute] = found
         return small, large
 
     def look_again(self, name: str) -> bool:
         """After code has used the module. True if data that is too large to put back has changed."""
         (now, large), initial = self._look(name), self._initial[name]
-        scope = vars(self._modules.loaded[name].module)
+        scope = self._data(name).keys() | vars(self._modules.loaded[name].module).keys()
         self._known[name] = {key: data for key, data in now.items() if data != initial.get(key)}
         self._known[name] |= {key: None for key in initial if key not in scope}
         was, self._large[name] = self._large[name], large
@@ -92,13 +113,15 @@ class ModuleData(Versioned):
         return self._known.get(name, {})
 
     def put(self, name: str, value: dict[str, bytes | None]) -> None:
-        scope = vars(importlib.import_module(name))
+        module = importlib.import_module(name)
         initial, originals = self._initial[name], rebuild.module_globals[name]
         for key, data in ({key: initial.get(key) for key in self.get(name)} | value).items():
-            if data is None:
-                scope.pop(key, None)
-            else:
-                scope[key] = _refill(originals.get(key), pickle.loads(data))
+            owner, _, attribute = key.rpartition(".")
+            holder = getattr(module, owner) if owner else module
+            if data is not None:
+                setattr(holder, attribute, _refill(originals.get(key), pickle.loads(data)))
+            elif attribute in vars(holder):
+                delattr(holder, attribute)
         # Equal data need not pickle to the same bytes after a round trip.
         now = self._look(name)[0]
         initial.update({key: now[key] for key in self.get(name) if key not in value and key in now})

@@ -16,8 +16,10 @@ from nbgraph.reasons import Reason
 from nbgraph.resources import files
 from nbgraph.resources.installation import is_installed
 from nbgraph.resources.key import Checked, Key, Past, Sight
+from nbgraph.resources.understanding import is_understood
 from nbgraph.syntax.actions import Actions
 from nbgraph.syntax.references import References, references_of
+from nbgraph.traversal import reach
 from nbgraph.values.digests import ABSENT, digest_of
 from nbgraph.values.encoding import Encoder, checksum
 
@@ -79,6 +81,7 @@ class LocalModule:
         """The global state that importing it set."""
         self.volatile: Reason | None = None
         self.imported: set[str] = set()
+        self.undo: list[Callable[[], object]] = []
 
     @cached_property
     def _tree(self) -> ast.Module:
@@ -190,6 +193,15 @@ class LocalModules:
         spec = next(filter(None, found), None)
         return not (spec and spec.origin and os.path.abspath(spec.origin) == self.loaded[name].path)
 
+    def _registered_in(self, name: str) -> Iterator[str]:
+        """The modules whose objects of other libraries it used as it loaded. Those may hold its old classes."""
+        local = self.loaded[name]
+        said = {word.lstrip(".") for references in local.on_import for word in references.mentions}
+        for other in self.behind(local.imports) & self.loaded.keys():
+            scope = vars(self.loaded[other].module)
+            if any(not is_understood(type(scope[word]).__module__) for word in said & scope.keys()):
+                yield other
+
     def forget_edited(self, digest: Callable[[Key], str], imports: Collection[str], also: Collection[str]) -> set[str]:
         """Make the next import load these afresh, and all that import them.
 
@@ -201,12 +213,15 @@ class LocalModules:
         edited.update(name for name in imports if name in self.loaded and "." not in name and self._has_moved(name))
         edited.update(name for name in self.loaded if name.partition(".")[0] in also)
         if edited:
+            edited.update(reach(list(edited), self._registered_in))
             edited |= {name for name, local in self.loaded.items() if self.behind(local.imports) & edited}
             edited |= {name for name in self.loaded if any(name.startswith(f"{each}.") for each in edited)}
             importlib.invalidate_caches()
         for name in edited:
             local = self.loaded.pop(name)
             sys.modules.pop(name, None)
+            while local.undo:
+                local.undo.pop()()
             package, _, attribute = name.rpartition(".")
             if getattr(sys.modules.get(package), attribute, None) is local.module:
                 delattr(sys.modules[package], attribute)

@@ -10,7 +10,7 @@ from typing import Any
 from nbgraph.resources.files import stamp_of
 from nbgraph.resources.installation import SITES
 from nbgraph.resources.key import Checked
-from nbgraph.values.digests import ABSENT, digest_of
+from nbgraph.values.digests import ABSENT, digest_bytes, digest_of
 
 REQUIREMENT = re.compile(r"(?m)^Requires-Dist: *([\w.-]+)(?!.*\bextra *==).*$")
 
@@ -40,9 +40,18 @@ class Installed:
         names = self._providers(package)
         if not names:
             return digest_of(stamp_of(self.entries[package]))
+        own = set(names)
         for name in names:
             names += [each for each in self.requirements(name) if each in self.infos and each not in names]
-        return digest_of(*sorted(self.infos[name].name for name in names))
+        # One that came from a repository or a folder can change and keep its version.
+        built = (name for name in names if name in own or (self.infos[name] / "direct_url.json").exists())
+        return digest_of(*sorted(self.infos[name].name for name in names), *map(self._contents, sorted(built)))
+
+    def _contents(self, name: str) -> str:
+        """Scripts, bytecode and the installer's own notes differ from one installation of the same files to another."""
+        lines = self._records(name).split("\n")
+        files = (line for line in lines if not (line.startswith(("../", self.infos[name].name)) or ".pyc," in line))
+        return digest_bytes("\n".join(sorted(files)).encode())
 
     def _providers(self, package: str) -> list[str]:
         if _normal(package) in self.infos:

@@ -17,6 +17,10 @@ class Scope:
     def __init__(self, world: World, overlay: dict[Key, Version]) -> None:
         self.world, self.overlay = world, overlay
 
+    @property
+    def position(self) -> float:
+        return float("inf")
+
     def require(self, key: Key) -> Version | None:
         """Raises if the name is ambiguous."""
         return self.overlay.get(key)

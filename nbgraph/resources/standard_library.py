@@ -2,9 +2,9 @@
 
 WITHOUT_STATE = """
     __future__ abc array ast base64 binascii bisect blake2 builtins bz2 cmath collections collections_abc colorsys
-    concurrent configparser contextlib contextvars copy dataclasses datetime difflib elementtree enum errno filecmp
+    configparser contextlib contextvars copy dataclasses datetime difflib elementtree enum errno filecmp
     fileinput fnmatch fractions frozen_importlib frozen_importlib_external functools genericpath getpass glob
-    graphlib gzip hashlib heapq hmac html io ipaddress itertools json keyword lzma math multiprocessing ntpath
+    graphlib gzip hashlib heapq hmac html io ipaddress itertools json keyword lzma math ntpath
     numbers operator pathlib pickle posixpath pprint queue re reprlib secrets shlex sitebuiltins sre stat statistics
     string strptime struct subprocess tarfile textwrap thread tomllib traceback types typing typing_extensions
     unicodedata warnings weakref weakrefset zipfile zlib"""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from nbgraph.library import libraries
 from nbgraph.resources.environment import Environment
 from nbgraph.resources.interpreter import SearchPath, WorkingDirectory
 from nbgraph.resources.key import Key, Kind, Versioned
@@ -119,5 +120,7 @@ class World:
         if edited := self.modules.forget_edited(self.digest_now, imports, also):
             for name in edited:
                 self[Setup].forget(name)
+            for library in libraries.having("forget_code"):
+                library.forget_code()
             self._known = None
         return edited

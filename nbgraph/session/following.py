@@ -14,6 +14,7 @@ from nbgraph.resources.variables import Variable
 from nbgraph.resources.widgets import WidgetTraits
 from nbgraph.syntax import control
 from nbgraph.syntax.code import Code
+from nbgraph.tracing.orders import makes_order
 from nbgraph.traversal import reach
 
 UNREADABLE = (SyntaxError, ValueError, RuntimeError, MemoryError)
@@ -74,6 +75,10 @@ class Following:
         if any(map(notebook.world.is_local, code.imports)):
             notebook.plain.settle()
             notebook.live.reload_modules()
+        values = notebook.workspace.namespace.values
+        sets = [name for name in code.references.reads if type(values.get(name)) in (set, frozenset)]
+        if makes_order(code, code.references, sets, values):
+            notebook.use_own_hash_seed()
         if notebook.live.is_outdated:
             notebook.live.show_last_versions()
         return self._stale_sources(cell)

@@ -17,6 +17,7 @@ from nbgraph.steps.operands import NotKept, Operands
 from nbgraph.steps.patience import deadline_for
 from nbgraph.steps.restoring import packages_behind
 from nbgraph.steps.situation import Situation, midway
+from nbgraph.syntax.code import Code
 from nbgraph.syntax.sites import Site
 from nbgraph.tracing.folders import with_fixed_paths
 from nbgraph.tracing.job import Job
@@ -39,7 +40,7 @@ class Keeper:
     def result(self, value: Any, assigned: Mapping[str, Any], outputs: list[Output], seconds: float) -> Result:
         """`assigned` are the names that it surely bound, whatever they held before."""
         site, situation, seen = self._site, self._situation, self._seen
-        if reason := seen.volatile or seen.harm:
+        if reason := seen.volatile or seen.harm or self._recorder.job.unclean:
             raise NotKept(reason)
         if seen.inner:
             raise NotKept(Reason(Why.RUNS_NOTEBOOK))
@@ -55,7 +56,7 @@ class Keeper:
         given = payload.Payload(value, bound, payload.changes_to(operands, objects, self._survey))
         if value is None and not (bound.keys() - site.targets or given.changes or outputs or use.writes):
             raise NotKept(Reason(Why.GIVES_NOTHING))
-        versions = payload.sealed(given, operands, objects, self._survey, site.code.with_names, seconds)
+        versions = payload.sealed(given, operands, objects, self._survey, self._left_by_with(), seconds)
         use.take_libraries(versions.values(), bool(outputs))
         written = keyed(versions) | use.writes
         unclean = {key: situation.unclean_digest(key) for key in use.reads if key.kind is Setup}
@@ -69,6 +70,14 @@ class Keeper:
             secret=seen.secret,
         )
         return with_fixed_paths(Result(trace, written, outputs), use)
+
+    def _left_by_with(self) -> set[str]:
+        """The names that may get a stand-in, since the rest of the cell has no use for them."""
+        if not (names := set(self._site.code.with_names)):
+            return names
+        last = self._site.nodes[-1].end_lineno
+        below = [each for each in self._recorder.job.code.tree.body if each.lineno > last]
+        return names - Code.of(below).references.reads
 
     def _resources(self, operands: Operands) -> ResourceUse:
         job, scope, seen = self._recorder.job, self._situation.scope, self._seen

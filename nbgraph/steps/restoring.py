@@ -53,6 +53,8 @@ class Restorer:
             return False
         if job.options.keep is not None and time.time() - trace.made > job.options.keep:
             return False
+        if not job.stepping.allows_stand_ins and any(saved.opaque for saved in trace.writes.values()):
+            return False
         sets_state = any(key.kind.is_state for key in trace.writes)
         is_allowed = self._workspace.owns_state or not sets_state
         return is_allowed and self._situation.midway.isdisjoint(packages_behind(trace.reads))

@@ -8,6 +8,7 @@ from typing import Any
 from nbgraph.library import libraries
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.generators import RandomState
+from nbgraph.resources.interpreter import HashSeed
 from nbgraph.resources.key import Key
 from nbgraph.resources.module_data import ModuleData
 from nbgraph.resources.scope import Scope
@@ -17,8 +18,10 @@ from nbgraph.steps.lines_above import Above
 from nbgraph.steps.operands import NotKept, Operands
 from nbgraph.syntax.references import EVERYTHING
 from nbgraph.syntax.sites import Site
+from nbgraph.tracing.named_files import NamedFiles
+from nbgraph.tracing.orders import makes_order
 from nbgraph.tracing.recorder import Recorder
-from nbgraph.tracing.resource_use import Start, named_files
+from nbgraph.tracing.resource_use import NO_FILES, Start
 from nbgraph.values.digests import digest_of
 from nbgraph.values.in_place import overlaps_among
 from nbgraph.values.saved import Saved
@@ -57,11 +60,11 @@ class Situation:
         if is_likely or site.names is None or site.contexts or not all(map(_is_inert, given)):
             operands = self._gather(deadline)
             modules = {*operands.modules, *operands.references.imports}
-            named = named_files(operands.references.paths, modules)
+            named = NamedFiles(operands.references, modules)
             if operands.put_off or any(walk.hides_reads for walk in operands.walks):
                 self._files = above.files()
         else:
-            modules, named = {each.__name__ for each in given if type(each) is types.ModuleType}, {}
+            modules, named = {each.__name__ for each in given if type(each) is types.ModuleType}, NO_FILES
         self.start = Start(self._state(modules), time.time_ns(), self._world[RandomState].marks, named)
 
     def _gather(self, deadline: Deadline | None) -> Operands:
@@ -129,6 +132,9 @@ class Situation:
         if modules := {name for walk in operands.walks for name in walk.hides_reads}:
             holders = (each for each in job.inputs.values() if each and not modules.isdisjoint(each.saved.modules))
             hidden = [sorted(each.digest for each in holders), self._files]
+        sets = [name for name, value in operands.bindings.items() if type(value) in (set, frozenset)]
+        if (job.hash_seed or sets) and makes_order(self.site.code, operands.references, sets, self._values):
+            hidden.append(HashSeed.OWN)
         declared = job.options.reads, job.options.writes, job.stepping and job.stepping.salt
         parts = operands.digests(), sharing, overlaps_among(objects), hidden
         return digest_of(self.site.digest, declared, parts), objects

@@ -114,6 +114,8 @@ class Step:
         body, site = self._body, self.site
         seconds = now - body.overhead - self._began - self._recorder.seen.importing
         note_draws(self._recorder)
+        for reports in self._recorder.seen.reports:
+            reports.collect(self._recorder.seen)
         run = Ran(self._recorder.seen.end_step(), self._take_assigned(), self._take_outputs())
         inner = body.ledger.lines[self._first_line :]
         # Only the time that no stored step inside it has taken counts as its own.

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from nbgraph.syntax.paths import SCOPES
+from nbgraph.syntax.paths import in_scope
 from nbgraph.syntax.shape import root_name, set_by
 
 ANY_ITEM: Any = ...
@@ -44,7 +44,7 @@ class Actions:
         self.definitions: list[Any] = []
         self.locals = set(parameters)
         declared: set[str] = set()
-        for node in _in_scope(statements):
+        for node in (each for statement in statements for each in in_scope(statement)):
             if isinstance(node, ast.Global):
                 declared.update(node.names)
             elif name and isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -118,10 +118,3 @@ def _way_to(node: Any) -> tuple[str, tuple[str | Item, ...]] | None:
             return None
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id, tuple(reversed(path))
-
-
-def _in_scope(statements: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    for node in statements:
-        yield node
-        if not isinstance(node, SCOPES):
-            yield from _in_scope(list(ast.iter_child_nodes(node)))

@@ -115,15 +115,16 @@ class Flow:
             self._use(references_of_text(node.value))
 
     def on_JoinedStr(self, node: ast.JoinedStr) -> None:
-        parts = (str(part.value) if isinstance(part, ast.Constant) else "0" for part in node.values)
-        self._use(references_of_text("".join(parts))._replace(paths=frozenset()))
+        parts = [str(part.value) if isinstance(part, ast.Constant) else None for part in node.values]
+        patterns = frozenset(strings.paths_like([part or "*" for part in parts]))
+        self._use(references_of_text("".join(part or "0" for part in parts))._replace(paths=patterns))
         self.each(part for part in node.values if not isinstance(part, ast.Constant))
 
     def on_Attribute(self, node: ast.Attribute) -> None:
         self.mentions.add(f".{node.attr}")
         if type(node.value) is ast.Name:
             self.mentions.add(f"{node.value.id}.{node.attr}")
-        if node.attr == "user_ns":
+        if node.attr in ("user_ns", "__subclasses__"):
             self._sees_everything()
         self.visit(node.value)
 
@@ -131,6 +132,10 @@ class Flow:
         if getattr(node.value, "attr", "") == "modules" and ast.unparse(node.slice) in ("__name__", "'__main__'"):
             self._sees_everything()
         self.each([node.value, node.slice])
+
+    def on_Set(self, node: ast.Set) -> None:
+        self.mentions.add("set")
+        self.each(node.elts)
 
     def on_Expr(self, node: ast.Expr) -> None:
         self.statements.append(node)
@@ -248,6 +253,7 @@ class Flow:
 
     def on_ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> None:
         outer, bound = self._local, set(self.bound)
+        self.mentions.update(["set"] if isinstance(node, ast.SetComp) else [])
         for loop in node.generators:
             self.awaits |= bool(loop.is_async) and not isinstance(node, ast.GeneratorExp)
             self.visit(loop.iter)

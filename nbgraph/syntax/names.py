@@ -2,7 +2,12 @@
 
 import re
 
-OF_THE_SHELL = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[iod]h|In|Out|_exit_code|__\w+__")
+LAST_VALUE = "_"
+OF_A_MODULE = (
+    "name|doc|package|loader|spec|builtins?|cached|file|session|vsc_ipynb_file|warningregistry|nbgraph"
+    "|annotate|(conditional_)?annotations|class|module|qualname"
+)
+OF_THE_SHELL = re.compile(rf"_{{1,3}}|_i{{1,3}}|_i?\d+|_[iod]h|In|Out|_exit_code|__({OF_A_MODULE})__")
 
 
 def is_tracked(name: object) -> bool:

@@ -183,3 +183,12 @@ def uses_in_function(code: CodeType) -> Uses | None:
 @lru_cache(1024)
 def _uses_in_body(definition: Any) -> Uses:
     return Uses(definition.body if isinstance(definition.body, list) else [definition.body])
+
+
+def in_scope(node: ast.AST) -> Iterator[ast.AST]:
+    """It and all that is in it, in the order of the text, except the insides of functions and classes."""
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, SCOPES):
+            pending += reversed([*ast.iter_child_nodes(node)])

@@ -56,7 +56,7 @@ def join(references: Iterable[References]) -> References:
 
 def references_of_text(text: str) -> References:
     names, paths = strings.names_in(text), strings.paths_in(text)
-    mentions = ["'now'"] if text in ("now", "today") else []
+    mentions = ["'now'"] if text in ("now", "today") else [".now"] if strings.asks_the_date(text) else []
     if not (names or paths or mentions):
         return NO_REFERENCES
     return References(frozenset(names), mentions=frozenset(mentions), paths=frozenset(paths))
@@ -66,7 +66,7 @@ def references_of_text(text: str) -> References:
 def references_of(code: CodeType) -> References:
     """The references of a function's code, with all that is nested in it."""
     reads, stores, mentions, imports, local = set(), set(), set(), set(), set()
-    previous = None
+    previous, pieces, patterns = None, [], []
     for step in dis.get_instructions(code):
         operation, name = step.opname, step.argval
         if operation in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS") and name not in local:
@@ -78,6 +78,12 @@ def references_of(code: CodeType) -> References:
             local.add(name)
         elif operation in ("LOAD_ATTR", "LOAD_METHOD"):
             mentions |= {f".{name}", f"{previous}.{name}"}
+        elif operation.startswith("FORMAT_") or (operation == "LOAD_CONST" and isinstance(name, str)):
+            pieces.append(name if operation == "LOAD_CONST" else "*")
+        elif operation == "BUILD_STRING":
+            patterns += strings.paths_like(pieces[-name:])
+        elif operation == "BUILD_SET":
+            mentions.add("set")
         elif operation == "IMPORT_NAME":
             imports.add(name)
         elif operation == "IMPORT_FROM":
@@ -86,7 +92,7 @@ def references_of(code: CodeType) -> References:
     mentions |= reads
     if (
         reads & {"globals", "eval", "exec"}
-        or ".user_ns" in mentions
+        or not mentions.isdisjoint((".user_ns", ".__subclasses__"))
         or "__main__" in imports
         or {"sys.modules", "__name__"} <= mentions
     ):
@@ -100,5 +106,5 @@ def references_of(code: CodeType) -> References:
             if isinstance(text, str):
                 found.append(references_of_text(text))
                 reads.update(strings.words(text) if evaluates else ())
-    own = References(frozenset(reads), frozenset(stores), frozenset(mentions), imports=frozenset(imports))
+    own = References(frozenset(reads), frozenset(stores), frozenset(mentions), frozenset(patterns), frozenset(imports))
     return join([own, *found])

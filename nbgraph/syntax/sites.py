@@ -15,7 +15,7 @@ A loop stands twice: with questions for as long as its turns are slow, and then 
 import ast
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -24,8 +24,7 @@ from nbgraph.process import process
 from nbgraph.syntax.code import Code, digest_of_tree
 from nbgraph.syntax.flow import RUNS_PYTHON
 from nbgraph.syntax.idioms import CLOCKS, WORKS, called_name, only_computes
-from nbgraph.syntax.paths import SCOPES, Uses
-from nbgraph.traversal import reach
+from nbgraph.syntax.paths import SCOPES, Uses, in_scope
 
 STEPS = "__nbgraph__"
 """The builtin that answers."""
@@ -179,7 +178,7 @@ class Sites:
             return node
         if isinstance(node, ast.For | ast.While):
             # It cannot stand twice if it declares a name.
-            return node if any(type(each) is ast.Global for each in _in_scope(node)) else self._loop(node, at)
+            return node if any(type(each) is ast.Global for each in in_scope(node)) else self._loop(node, at)
         if isinstance(node, ast.With):
             kept = [each for each in node.items if not _is_call_of(each.context_expr, ("open",))]
             inner = _with(node, body=self._each(node.body, at._replace(contexts=(*at.contexts, *kept))))
@@ -272,13 +271,9 @@ class _ShiftClocks(ast.NodeTransformer):
 
 def _with_shifted_clocks(statements: list[ast.stmt]) -> list[ast.stmt]:
     """One look at a clock is for the time of day, and only several make a stopwatch."""
-    if sum(_is_call_of(node, CLOCKS) for each in statements for node in _in_scope(each)) < 2:
+    if sum(_is_call_of(node, CLOCKS) for each in statements for node in in_scope(each)) < 2:
         return statements
     return [_ShiftClocks().visit(each) for each in copy.deepcopy(statements)]
-
-
-def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
-    return reach([node], lambda each: () if isinstance(each, SCOPES) else ast.iter_child_nodes(each))
 
 
 def _parts_of(expression: ast.expr) -> list[Any]:

@@ -12,6 +12,10 @@ SQL_TABLE = re.compile(r"(?i)(?:\b(?:from|join|describe|summarize|(?:un)?pivot|c
 MARKED = re.compile(r"(?<![\w.])@([^\W\d]\w*)")
 QUOTED = re.compile(r"'([^'\n]+)'|\"([^\"\n]+)\"")
 PATH = re.compile(r"[^\n\0<>|]*[^\n\0<>|\s/.]\.[A-Za-z]\w{0,9}")
+SQL_DATE = re.compile(
+    r"(?i)\b((now|today|getdate|curdate|get_current_time(stamp)?)\(\)|current_(date|time|timestamp)\b|sysdate\b)"
+    r"|(date|time|julianday|unixepoch)\([^)]*'now'"
+)
 LONGEST = 20_000
 
 
@@ -36,6 +40,16 @@ def names_in(text: str) -> list[str]:
 
 def quoted(text: str) -> list[str]:
     return [single or double for single, double in QUOTED.findall(text)]
+
+
+def asks_the_date(text: str) -> bool:
+    return 10 < len(text) < LONGEST and bool(SQL_DATE.search(text) and re.search(r"(?i)\bselect\s", text))
+
+
+def paths_like(pieces: list[str]) -> list[str]:
+    """A pattern, if these pieces of an f-string may make a file's name. `*` stands for each that is computed."""
+    text = re.sub(r"\*+", "*", "".join(pieces))
+    return [text] if "*" in text and len(text) < 1024 and PATH.fullmatch(text) and " " not in text else []
 
 
 def paths_in(text: str) -> list[str]:

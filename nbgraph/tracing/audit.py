@@ -11,12 +11,13 @@ from typing import Any
 from nbgraph.library import libraries
 from nbgraph.process import process
 from nbgraph.reasons import Why
-from nbgraph.resources.files import Existence, FileStamp, Glob, Listing
+from nbgraph.resources.files import Existence, FileStamp, Glob, Link, Listing
 from nbgraph.resources.installation import is_plumbing
+from nbgraph.resources.remote import RemoteObject
 from nbgraph.resources.secrets import secrets
 from nbgraph.syntax import strings
 from nbgraph.tracing import file_use
-from nbgraph.tracing.context import asked_by_user, current
+from nbgraph.tracing.context import INHERITED, asked_by_user, current, thread
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
 
@@ -46,7 +47,8 @@ def _callers() -> list[str]:
     found: list[str] = []
     while frame and is_plumbing(frame.f_code.co_filename) and len(found) < 8:
         if frame.f_globals is not globals():
-            found.append(str(frame.f_globals.get("__name__")).partition(".")[0])
+            name = str(frame.f_globals.get("__name__"))
+            found.append("pkgutil" if name.startswith("importlib.resources") else name.partition(".")[0])
         frame = frame.f_back
     return found
 
@@ -137,12 +139,26 @@ def _compiles(seen: Observation, source: Any, filename: Any) -> None:
 
 
 def _network(seen: Observation, *_: Any) -> None:
-    seen.reach_outside(Why.NETWORK)
+    if not (seen.world[RemoteObject].requests and thread.observation is INHERITED):
+        seen.reach_outside(Why.NETWORK)
 
 
-def _subprocess(seen: Observation, *_: Any) -> None:
+def starts_process(seen: Observation, *details: Any) -> None:
     if asked_by_user() and not _is_pythons_own() and {"uuid", "ctypes"}.isdisjoint(_callers()):
         seen.reach_outside(Why.SUBPROCESS)
+        lists = (each if isinstance(each, list | tuple) else [each] for each in details[:2])
+        file_use.hand_to_command(seen, (part for parts in lists for part in parts))
+
+
+def _follows_link(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if args and kwargs.get("dir_fd") is None and (path := file_use.absolute(args[0])) and not _is_pythons_own():
+        file_use.look(seen, Link.key(path))
+
+
+def _expands(seen: Observation, args: tuple[Any, ...], _: object) -> None:
+    """As a library's Python layer does with a path, before its native code opens that."""
+    if args and isinstance(args[0], str | os.PathLike) and not _is_pythons_own():
+        file_use.hand_out(seen, file_use.expanduser(args[0]))
 
 
 def ask_person(seen: Observation, *_: Any) -> None:
@@ -196,19 +212,22 @@ def install(patches: Patches) -> None:
             "compile": _compiles,
             "builtins.input": ask_person,
             **dict.fromkeys((f"socket.{name}" for name in network), _network),
-            **dict.fromkeys(processes, _subprocess),
+            **dict.fromkeys(processes, starts_process),
         }
     )
     for library in libraries.all:
         _handlers.update(library.audit_events)
     patches.on_undo(_handlers.clear)
-    real_stat = os.stat
+    real_stat, real_readlink = os.stat, os.readlink
     patches.spy(os, "stat", _stat)
     # `shutil` asks these sets what `os.stat` can do.
     for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
         if real_stat in abilities:
             abilities.add(os.stat)
     patches.spy(os, "access", _stat)
+    patches.spy(os, "readlink", _follows_link)
+    os.supports_dir_fd.update([os.readlink] if real_readlink in os.supports_dir_fd else [])
+    patches.spy(os.path, "expanduser", _expands)
     patches.spy(os, "getcwd", _asks_folder)
     patches.spy(os, "getcwdb", _asks_folder)
     watch_prompt(patches, getpass, "getpass", is_secret=True)

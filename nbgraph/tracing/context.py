@@ -113,9 +113,17 @@ class diverted:
         thread.observation = self._was
 
 
-def asked_by_user() -> bool:
-    """Whether the notebook or a local module is behind this call, rather than a library."""
-    frame: FrameType | None = sys._getframe(1)
+def _caller() -> FrameType | None:
+    frame: FrameType | None = sys._getframe(2)
     while frame and is_plumbing(frame.f_code.co_filename):
         frame = frame.f_back
-    return frame is None or not is_installed(frame.f_code.co_filename)
+    return frame
+
+
+def asked_by_user() -> bool:
+    """Whether the notebook or a local module is behind this call, rather than a library."""
+    return (frame := _caller()) is None or not is_installed(frame.f_code.co_filename)
+
+
+def calling_module() -> str:
+    return str(frame.f_globals.get("__name__", "")) if (frame := _caller()) else ""

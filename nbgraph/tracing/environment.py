@@ -4,9 +4,10 @@ import os
 from typing import Any
 
 from nbgraph.resources.environment import Environment, EnvironmentNames, is_of_the_session
+from nbgraph.resources.understanding import is_understood
 from nbgraph.resources.world import World
 from nbgraph.tracing import credentials
-from nbgraph.tracing.context import asked_by_user
+from nbgraph.tracing.context import asked_by_user, calling_module
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
 
@@ -28,12 +29,13 @@ def _read(seen: Observation, args: tuple[Any, ...], _: object) -> None:
 
 
 def _list(seen: Observation, *_: object) -> None:
-    if asked_by_user():
+    if asked_by_user() or not is_understood(calling_module()):
         seen.state.add(EnvironmentNames.key())
 
 
 def _assign(seen: Observation, args: tuple[Any, ...], _: object) -> None:
     if args[0] is os.environ and all(isinstance(arg, str) for arg in args[1:]):
         credentials.in_variable(args[1], args[2] if args[2:] else None, is_in_hand=True)
+        seen.exported.add(args[1])
         if asked_by_user():
             seen.assign_state(Environment.key(args[1]))

@@ -4,15 +4,16 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from os import getcwd as real_getcwd
+from os.path import expanduser as expanduser
 from typing import Any
 
 from nbgraph.library import libraries
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources import files
-from nbgraph.resources.files import File, FileStamp, Glob, OneFile
+from nbgraph.resources.files import File, FileStamp, Glob, Link, OneFile
 from nbgraph.resources.installation import is_installed
 from nbgraph.resources.key import Key
 from nbgraph.tracing import credentials
@@ -24,7 +25,9 @@ READ_WHOLE = 256
 """Past this many files in one cell, stamps stand for contents, so that none is read twice."""
 REPLACED = "replaced"
 URL = re.compile(r"[A-Za-z][\w+.-]+://")
-NOT_DATA = r"^/(proc|sys|dev)/|/__pycache__/|/ipykernel_\d+/|/\.ipython/"
+WORD_OF_A_COMMAND = re.compile(r"""[^\s;|&<>()'"=`!]+""")
+MOST_WORDS = 500
+NOT_DATA = r"^/(proc|sys|dev(?!/shm/))/|/__pycache__/|/ipykernel_\d+/|/\.ipython/"
 
 
 def absolute(path: Any) -> str | None:
@@ -97,7 +100,7 @@ def use(seen: Observation, target: Any, mode: str) -> None:
         return seen.reach_outside(Why.NETWORK)
     if not isinstance(target, str | os.PathLike):
         return None
-    path = absolute(os.path.expanduser(os.fsdecode(target).removeprefix("file://")))
+    path = absolute(expanduser(os.fsdecode(target).removeprefix("file://")))
     if path is None:
         return None
     stamp = files.stamp_of(path)
@@ -118,10 +121,18 @@ def use(seen: Observation, target: Any, mode: str) -> None:
     return None
 
 
-def hand_out(seen: Observation, text: str) -> None:
-    """Something that may be a path goes to a process that nobody watches."""
-    if (stamp := files.stamp_of(text)) and stamp[0] == stat.S_IFREG and (path := absolute(text)):
-        seen.handed_out.setdefault(path, stamp)
+def hand_out(seen: Observation, text: Any, by_contents: bool = True) -> None:
+    """Something that may be a path goes to code that nobody watches."""
+    if (path := absolute(text)) and path not in seen.handed_out:
+        if (stamp := files.stamp_of(path)) is None or stamp[0] == stat.S_IFREG:
+            seen.handed_out[path] = stamp, by_contents
+
+
+def hand_to_command(seen: Observation, parts: Iterable[Any]) -> None:
+    """Any word of a command may be a file that it reads or writes."""
+    texts = [os.fsdecode(each) for each in parts if isinstance(each, str | bytes | os.PathLike)]
+    for word in [*texts, *WORD_OF_A_COMMAND.findall(" ".join(texts))][:MOST_WORDS]:
+        hand_out(seen, expanduser(word), by_contents=False)
 
 
 def use_database(seen: Observation, target: Any, read_only: bool = False) -> None:
@@ -155,6 +166,8 @@ class FileUse:
         digest = self._contents.digest(path)
         if was == REPLACED or (digest != reads[key] if key in reads else stamp != was):
             self.writes[key] = digest
+            if target := self._seen.world[Link].digest(path):
+                self.writes[Link.key(path)] = target
             if path in self._seen.updated and not self._is_made_above(key):
                 self.harm = Reason(Why.DELETES if stamp is None else Why.APPENDS, files.shown(path))
 
@@ -180,17 +193,23 @@ class FileUse:
                 self.reads.setdefault(file, self._contents.digest(key.name))
 
 
-def conclude(seen: Observation, began: int, is_made_above: Callable[[Key], bool]) -> FileUse:
-    """`began` is when the cell started. `is_made_above` says whether a node above writes a file."""
-    for path, was in seen.handed_out.items():
-        if files.stamp_of(path) == was:
-            read(seen, path)
-        else:
-            seen.written.setdefault(path, REPLACED)
+def settle(seen: Observation) -> None:
+    """Find out what was done to the paths that native code and other processes were given."""
+    for path, (was, by_contents) in seen.handed_out.items():
+        if (now := files.stamp_of(path)) != was:
+            if now is None or now[0] == stat.S_IFREG:
+                seen.written.setdefault(path, REPLACED)
+        elif was and path not in seen.opened:
+            read(seen, path) if by_contents else look(seen, FileStamp.key(path))
     for pattern, before in seen.outputs.items():
         for path, stamp in files_matching(pattern).items():
             if before.get(path) != stamp:
                 seen.written.setdefault(path, REPLACED)
+
+
+def conclude(seen: Observation, began: int, is_made_above: Callable[[Key], bool]) -> FileUse:
+    """`began` is when the cell started. `is_made_above` says whether a node above writes a file."""
+    settle(seen)
     use = FileUse(seen, is_made_above)
     for path, was in seen.written.items():
         use.take_write(path, was)

@@ -1,6 +1,8 @@
 """Seeing a cell seed, save or set a global random generator. Draws show afterwards, in its mark."""
 
+import builtins
 import sys
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -40,3 +42,17 @@ def _setter(generator: Generator, key: Key, original: Any, is_seed: bool) -> Any
         return result
 
     return setter
+
+
+def draw_on_import(modules: Iterable[str], world: World, patches: Patches) -> None:
+    """These are loaded now, but in a clean run this cell's `import` would load them, and they would draw."""
+    waiting, original = set(modules), builtins.__import__
+
+    def import_module(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        if waiting and globals and globals.get("__name__") == "__main__":
+            due = waiting & {name, *(f"{name}.{each}" for each in fromlist or ())}
+            waiting.difference_update(due)
+            world[RandomState].draw_as_on_import(sorted(due))
+        return original(name, globals, locals, fromlist, level)
+
+    patches.wrap(builtins, "__import__", import_module)

@@ -91,12 +91,15 @@ class Imports:
         world[RandomState].import_draws.pop(name, None)
         use = file_use.conclude(seen, began, lambda key: False)
         local.reads |= {key: digest for key, digest in use.reads.items() if key not in use.writes}
-        local.reads |= {key: world.digest_now(key) for key in seen.state if key.kind is Environment}
-        local.volatile, local.imported = seen.volatile, seen.imported
+        exported = set(map(Environment.key, seen.exported))
+        local.reads |= {key: world.digest_now(key) for key in seen.state - exported if key.kind is Environment}
+        local.volatile, local.imported, local.undo = seen.volatile, seen.imported, seen.undo
+        world[Environment].claim(seen.exported)
+        local.effects = {key: world.get(key) for key in exported}
         if before is not None:
             set_by_import = {type(each) for each in world.followed if each.is_set_by_import}
             after = world.snapshot().items()
-            local.effects = {key: now for key, now in after if key.kind in set_by_import and before.get(key) != now}
+            local.effects |= {key: now for key, now in after if key.kind in set_by_import and before.get(key) != now}
 
 
 def import_again(names: tuple[str, ...]) -> None:

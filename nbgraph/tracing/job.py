@@ -27,6 +27,8 @@ class Stepping:
     restores: bool = True
     redraws: bool = False
     """Whether those that drew random numbers with no seed run again."""
+    allows_stand_ins: bool = True
+    """For what a `with` block leaves."""
     taken: frozenset[str] = frozenset()
     """The keys of stored steps that stand for statements in other cells."""
     time_left: float | None = None
@@ -60,6 +62,12 @@ class Job:
     stepping: Stepping | None = None
     keeps_partial: bool = False
     """Whether what it leaves is wanted even if it fails."""
+    keeps_last_value: bool = False
+    """Whether `_` is among its results."""
+    hash_seed: str = ""
+    """The kernel's, if it makes an order out of a set."""
+    unclean: Reason | None = None
+    """Something among its inputs that is not as a clean run would have it."""
 
     @property
     def modules(self) -> set[str]:

@@ -23,11 +23,17 @@ class Observation:
         """Those that the user's own code has started."""
         self.after_import: Callable[[], None] | None = None
         self.notes: list[Reason] = []
+        self.reports: list[Any] = []
+        """Those of its tasks in other processes, if it has any."""
+        self.undo: list[Callable[[], object]] = []
+        """For an import: the way back from each thing that it has set."""
+        self.exported: set[str] = set()
+        """The environment variables that it has set, itself or through a library."""
         self.outer: Observation | None = None
         """During a step, all that was seen up to it. Uses of files go there too, since their order matters."""
-        self._clear()
+        self.clear()
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         self.checked: dict[Key, str] = {}
         """Digests as they were when the cell looked."""
         self.opened: dict[str, None] = {}
@@ -38,8 +44,11 @@ class Observation:
         """Of those, the ones whose old contents mattered: appended to, edited or removed."""
         self.outputs: dict[str, dict[str, object]] = {}
         """Folders and patterns that native code may write into, with their files' stamps beforehand."""
-        self.handed_out: dict[str, object] = {}
-        """Files handed to another process, with their stamps. Those that change were written, and the rest read."""
+        self.handed_out: dict[str, tuple[object, bool]] = {}
+        """Paths handed to code that nobody watches, with their stamps. Those that change were written.
+
+        The rest were read. Each comes with whether its contents are worth a digest for that.
+        """
         self.scratch: tuple[str, ...] = ()
         self.state: set[Key] = set()
         self.assigned: set[Key] = set()
@@ -74,7 +83,7 @@ class Observation:
 
     def begin_step(self) -> None:
         self.outer = self._copy()
-        self._clear()
+        self.clear()
 
     def end_step(self) -> "Observation":
         """Gives what was seen since `begin_step`, which now counts for the run around it too."""

@@ -8,10 +8,14 @@ from typing import Any
 
 from nbgraph.library import PathTakers, libraries
 from nbgraph.reasons import Why
+from nbgraph.resources.key import Key
+from nbgraph.resources.remote import RemoteObject, Tag
 from nbgraph.syntax import strings
 from nbgraph.tracing import file_use
+from nbgraph.tracing.context import diverted
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
+from nbgraph.traversal import reach
 
 
 def watch(patches: Patches, takers: PathTakers, module: ModuleType) -> None:
@@ -40,8 +44,22 @@ def _takes_path(mode: str, seen: Observation, args: tuple[Any, ...], kwargs: dic
     if mode == "mode":
         given = kwargs.get("mode", rest[0] if rest and isinstance(rest[0], str) else None)
         mode = "u" if given is None else "r" if given in ("r", "rb") else "w" if given[0] in "wx" else "u"
+    system = kwargs.get("filesystem")
+    if any(each.takes_paths and each.takes_paths(seen, system, paths, mode) for each in libraries.behind(type(system))):
+        return
     for path in paths:
         file_use.use(seen, path, mode)
+
+
+def reads_remote(seen: Observation, key: Key, tag: Tag, path: str) -> None:
+    if key not in seen.checked:
+        with diverted():
+            found = seen.world[RemoteObject].ask(tag, path)
+        if found is None:
+            return seen.reach_outside(Why.NETWORK)
+        for each in reach([seen], lambda inner: filter(None, [inner.outer])):
+            each.checked.setdefault(key, found)
+    return None
 
 
 def connects(seen: Observation, *_: Any) -> None:
@@ -61,6 +79,8 @@ def runs_sql(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     given = [*args, *kwargs.values()]
     sql = next((value for value in given if isinstance(value, str)), "")
     seen.names.update(strings.SQL_TABLE.findall(sql))
+    if strings.asks_the_date(sql):
+        seen.cannot_be_checked(Why.DATE)
     lists = [each.values() if isinstance(each, dict) else each for each in given if type(each) in (list, tuple, dict)]
     parameters = [os.fspath(item) for items in lists for item in items if isinstance(item, str | os.PathLike)]
     for text in (*strings.quoted(sql), *parameters[:100]):

@@ -8,15 +8,18 @@ from functools import partial
 from typing import Any
 
 from nbgraph.reasons import Reason, Why
+from nbgraph.resources.interpreter import HashSeed
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import Holdings, Variable, VariableNames, keyed
-from nbgraph.syntax.names import OF_THE_SHELL, is_tracked
+from nbgraph.syntax.names import LAST_VALUE, OF_THE_SHELL, is_tracked
 from nbgraph.syntax.references import EVERYTHING
-from nbgraph.tracing import context, output, widget_use
+from nbgraph.tracing import context, file_use, output, subclasses, widget_use
 from nbgraph.tracing.folders import with_fixed_paths
+from nbgraph.tracing.generators import draw_on_import
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.observation import REACHES_OUTSIDE
 from nbgraph.tracing.output import Recording
+from nbgraph.tracing.patches import Patches
 from nbgraph.tracing.resource_use import ResourceUse
 from nbgraph.tracing.setup_use import SetupUse
 from nbgraph.tracing.trace import SLOW, Output, Result, SlowLine, Trace, writes_of
@@ -25,6 +28,7 @@ from nbgraph.tracing.variable_use import VariableUse
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values import changes
 from nbgraph.values.digests import token
+from nbgraph.values.rebuild import Spent
 from nbgraph.values.version import MISSING, Lost, Version, with_dependents
 
 MOST_TO_MOVE = 1000
@@ -45,6 +49,8 @@ class Recorder:
         self.lines: tuple[SlowLine, ...] = ()
         self._binds = [*job.code.binds, *job.references.stores]
         self._set_aside: dict[str, Any] = {}
+        self.shown: Any = MISSING
+        self._for_this_run: Patches | None = None
 
     def put_in_place(self, on_surprise: OnSurprise, state: dict[Key, Any] | None = None) -> None:
         """Raises `Lost` if an input cannot be restored. A `state` is taken to be in place already."""
@@ -53,13 +59,16 @@ class Recorder:
         given = [*filter(None, job.inputs.values())]
         if surprises := changes.make_ready(given, workspace.read_blob, self.survey):
             on_surprise(surprises)
+        for version in () if job.is_plain else given:
+            if type(version.value) is Spent and version.value._stands_in:
+                raise Lost(version)
         self.variables = VariableUse(job.inputs, job.scope, self.survey, is_irreplaceable=bool(job.operation_key))
         self.survey.hashes.clear()
         for version in self._worth_a_copy(given):
             version.pin()
         for name, each in job.inputs.items():
             # A plain cell sees whatever the namespace holds under a name that no cell writes.
-            if each or not job.is_plain:
+            if (each or not job.is_plain) and name != LAST_VALUE:
                 workspace.namespace.put(name, each.value if each else MISSING)
         self._clear_what_it_binds()
 
@@ -87,18 +96,37 @@ class Recorder:
                 self._set_aside |= {name: namespace.known[name]} if job.is_plain else {}
                 namespace.put(name, MISSING)
 
+    def _stage(self) -> None:
+        """What has to be otherwise for just as long as it runs."""
+        job, values = self.job, self.workspace.namespace.values
+        self._for_this_run = patches = Patches()
+        if subclasses.ASKED in job.references.mentions and not job.is_plain:
+            subclasses.hide_others(self.variables.inputs, patches)
+        if last := job.inputs.get(LAST_VALUE):
+            was, values[LAST_VALUE] = values.get(LAST_VALUE, ""), last.value
+            patches.on_undo(lambda: LAST_VALUE in job.code.binds or values.update({LAST_VALUE: was}))
+        if job.drawing_imports:
+            draw_on_import(job.drawing_imports, self.workspace.world, patches)
+
     def start(self) -> None:
+        job = self.job
+        if job.drawing_imports or LAST_VALUE in job.inputs or subclasses.ASKED in job.references.mentions:
+            self._stage()
         self._size = len(self.workspace.namespace.values)
         if self.recording:
             output.begin(self.recording, self.workspace.shell(False))
         self.setups = SetupUse(self.job, self.workspace.world, self.workspace.namespace.values)
         self.seen.after_import = self.setups.note_defaults
         self.resources.begin(self._installed)
+        for file in (file for version in self.variables.inputs if not version.lasting for file in version.files):
+            file_use.use(self.seen, file.name, "u")
         self._began = time.perf_counter()
 
     def stop(self) -> None:
         self.seconds = time.perf_counter() - self._began - self.seen.importing
         self.resources.end()
+        if self._for_this_run:
+            self._for_this_run.undo()
         self.has_left_threads = context.note_strays(self.seen)
         if self.recording:
             output.end(self.recording)
@@ -118,6 +146,9 @@ class Recorder:
         for name in job.code.surely_binds if succeeded and not job.is_plain else ():
             if name not in bound and is_tracked(name):
                 bound[name] = namespace.values.get(name, MISSING)
+        last = namespace.values.get(LAST_VALUE, MISSING) if LAST_VALUE in job.code.binds else self.shown
+        if job.keeps_last_value and last is not MISSING:
+            bound[LAST_VALUE] = last
         return bound
 
     def take_reads(self, bound: dict[str, Any]) -> None:
@@ -145,9 +176,9 @@ class Recorder:
         variables.is_irreplaceable |= is_partial
         lineage = partial(variables.lineage, job.code, self.resources.reads)
         try:
-            return variables.write(
-                bound, self.workspace.read_blob, lineage, job.options.out, closed=job.code.with_names
-            )
+            # What a `with` has left is stood in for only where that saves time.
+            closed = job.code.with_names if self.seconds > SLOW or self.lines or job.operation_key else ()
+            return variables.write(bound, self.workspace.read_blob, lineage, job.options.out, closed=closed)
         finally:
             self.workspace.outdate(variables.released)
 
@@ -161,7 +192,7 @@ class Recorder:
         if job.options.keep is not None:
             variables.read_by_origin(written, only_outside=True)
         outputs = widget_use.take(resources, outputs, bool(self.recording and self.recording.was_bypassed))
-        if any(OF_THE_SHELL.fullmatch(name) and name[-2:] != "__" for name in job.code.references.reads):
+        if any(map(OF_THE_SHELL.fullmatch, job.code.references.reads)) and self._uses_history():
             seen.cannot_be_checked(Why.HISTORY)
         versions = keyed(written) | resources.writes
         trace = Trace(
@@ -179,7 +210,7 @@ class Recorder:
             secret=seen.secret,
             notes=tuple(seen.notes),
             unfollowed=self._why_unfollowed(written),
-            unclean=resources.unclean,
+            unclean=resources.unclean or job.unclean,
         )
         if self.lines:
             trace = trace._replace(lines=self.lines, seconds=self.seconds + sum(line.saved for line in self.lines))
@@ -188,11 +219,17 @@ class Recorder:
             with_fixed_paths(result, resources) if trace.seconds > SLOW and len(trace.reads) < MOST_TO_MOVE else result
         )
 
+    def _uses_history(self) -> bool:
+        names = {name for name in self.job.code.references.reads if OF_THE_SHELL.fullmatch(name) and name[-2:] != "__"}
+        writer: Any = getattr(self.job.inputs.get(LAST_VALUE), "writer", None)
+        is_assigned = LAST_VALUE in getattr(getattr(writer, "code", None), "binds", ())
+        return bool(names - {LAST_VALUE} if is_assigned else names)
+
     def _why_unfollowed(self, written: dict[str, Version]) -> Reason | None:
         if context.has_strays():
             return Reason(Why.LEAVES_THREAD)
-        modules, seconds = self.workspace.world.modules, self.seconds + sum(line.saved for line in self.lines)
-        return find_unfollowed(self.job, written, self.resources.behind, modules, self.lines, seconds)
+        seconds = self.seconds + sum(line.saved for line in self.lines) if self.lines else self.seconds
+        return find_unfollowed(self.job, written, self.resources.behind, self.workspace.world, self.lines, seconds)
 
     @property
     def seconds_outside_steps(self) -> float:
@@ -209,7 +246,8 @@ class Recorder:
         keys = [Holdings.key(each.name) for each in holders if any(link.name in job.inputs for link in each.links)]
         if EVERYTHING in job.references.mentions:
             keys.append(VariableNames.key())
-        return {key: job.scope.digest(key) for key in keys}
+        reads = {key: job.scope.digest(key) for key in keys}
+        return reads | {HashSeed.key(): job.hash_seed} if job.hash_seed else reads
 
     def _judge_opaque(self, written: dict[str, Version]) -> None:
         seen = self.seen

@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from nbgraph.library import libraries
@@ -23,6 +24,7 @@ from nbgraph.resources.world import World
 from nbgraph.syntax.options import Options
 from nbgraph.tracing import context, credentials, file_use, magics
 from nbgraph.tracing.job import Job
+from nbgraph.tracing.named_files import NamedFiles
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.setup_use import Causes, SetupUse
 from nbgraph.values.digests import digest_of
@@ -31,10 +33,6 @@ from nbgraph.values.version import Version
 from nbgraph.values.walk import Survey
 
 ASKS_FOR_STAMPS = frozenset({".st_size", ".st_mtime", ".st_mtime_ns", ".st_ctime"})
-
-
-def _path(text: str) -> str | None:
-    return file_use.absolute(os.path.expanduser(text))
 
 
 def _without_contents(key: Key, digest: str) -> Version:
@@ -47,15 +45,10 @@ class Start(NamedTuple):
     state: dict[Key, Any]
     time: int
     marks: dict[str, Any]
-    named: dict[str, object]
-    """The stamps of the files that it names."""
+    named: NamedFiles
 
 
-def named_files(paths: Iterable[str], modules: Iterable[str]) -> dict[str, object]:
-    """A library that we do not know may open any file that the code names."""
-    if all(name.partition(".")[0] in sys.stdlib_module_names for name in modules):
-        return {}
-    return {path: files.stamp_of(path) for path in map(_path, paths) if path}
+NO_FILES = NamedFiles()
 
 
 def use_declared_files(seen: Observation, options: Options) -> None:
@@ -87,18 +80,19 @@ class ResourceUse:
         credentials.in_text(job.code.source)
         if world.modules.loaded and job.code.imports:
             self._repeat_imports(installed)
-        generators = world[RandomState]
-        marks = generators.marks
-        if job.drawing_imports:
-            generators.draw_as_on_import(job.drawing_imports)
         use_declared_files(self.seen, job.options)
-        named = named_files(job.references.paths, self.modules) if job.references.paths and not job.is_plain else {}
-        self.start = Start(installed, began, marks, named)
+        if job.code.magics and magics.uses_shell(job.code):
+            file_use.hand_to_command(self.seen, [job.code.source, *job.references.paths])
+        named = NamedFiles(job.references, self.modules) if job.references.paths and not job.is_plain else NO_FILES
+        self.start = Start(installed, began, world[RandomState].marks, named)
         world.arm()
         self._previous = context.begin(self.seen)
 
     def end(self) -> None:
         context.end(self.seen, self._previous)
+        while self.seen.reports:
+            with context.diverted(), closing(self.seen.reports.pop()) as reports:
+                reports.collect(self.seen)
         if self._previous:
             self.world.arm()
 
@@ -122,7 +116,7 @@ class ResourceUse:
         seen = self.seen
         if not (seen.opened or seen.written or seen.checked or seen.outputs or seen.handed_out or self.start.named):
             return
-        self._take_named_files()
+        self.start.named.add_to(seen, self.job.scope, self.job.code.references.paths)
         if not self.job.references.mentions.isdisjoint(ASKS_FOR_STAMPS):
             # What `os.scandir` gives can be asked for these with no event.
             for folder in [key.name for key in seen.checked if key.kind is Listing]:
@@ -133,18 +127,6 @@ class ResourceUse:
         self._opened = {key: digest for key, digest in use.reads.items() if key.kind is File and key not in use.writes}
         self.writes |= {key: _without_contents(key, digest) for key, digest in use.writes.items()}
         seen.harm = seen.harm or use.harm
-
-    def _take_named_files(self) -> None:
-        seen, job = self.seen, self.job
-        # Of the paths that its inputs hold, a cell that opens one in plain sight hardly opens another unseen.
-        likely = set(map(_path, job.code.references.paths)) if seen.opened or seen.written else self.start.named
-        for path, stamp in self.start.named.items():
-            if path in seen.written or path in seen.opened:
-                continue
-            if files.stamp_of(path) != stamp:
-                seen.written[path] = file_use.REPLACED
-            elif path in likely and os.path.isfile(path) and not job.scope.has_writer(File.key(path)):
-                seen.opened[path] = None
 
     @property
     def held_files(self) -> set[Key]:
@@ -212,7 +194,9 @@ class ResourceUse:
         for resource in world.followed:
             for name in resource.read_by_users if resource.module == package else ():
                 self._read_state(resource.key(name))
-        if not libraries.of(package).fits:
+        if (library := libraries.of(package)).reaches_outside and library.reaches_outside(self.job.references.mentions):
+            self.seen.reach_outside(Why.NETWORK)
+        if not library.fits:
             self.seen.cannot_be_checked(Why.NOT_UNDERSTOOD, package)
         own = self.writes.get(setup)
         if world[Setup].differences(package, own.digest if own else self.reads[setup]):

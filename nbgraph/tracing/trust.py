@@ -4,8 +4,9 @@ import ast
 from collections.abc import Collection, Iterable, Mapping
 
 from nbgraph.reasons import Reason, Why
-from nbgraph.resources.modules import LocalModules
+from nbgraph.resources.module_data import ModuleData
 from nbgraph.resources.understanding import first_unfollowed
+from nbgraph.resources.world import World
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.references import References, join
 from nbgraph.tracing.job import Job
@@ -21,25 +22,30 @@ def find_unfollowed(
     job: Job,
     written: Mapping[str, Version],
     used: Collection[str],
-    modules: LocalModules,
+    world: World,
     lines: Iterable[SlowLine],
     seconds: float,
 ) -> Reason | None:
     """`used` are all the modules that the attempt may have used."""
+    modules = world.modules
     if not (first_unfollowed(used, job.references) or (modules.loaded and not modules.loaded.keys().isdisjoint(used))):
         return None
     homes, references = _reached(_cheap_part(job.code, lines, seconds), job, written)
     found = [references]
     for local, _, inner in modules.reached(modules.behind(homes), references.mentions):
         scope = vars(local.module)
+        for name in sorted(
+            world[ModuleData].unfollowed.get(home := local.module.__name__, set()) & (inner.reads | inner.stores)
+        ):
+            return Reason(Why.UNFOLLOWED, f"{home}.{name}")
         values = {name: scope[name] for name in inner.reads if name in scope}
         homes.update(filter(None, map(home_of, values.values())))
         homes.update(inner.imports if inner not in local.on_import else ())
         # A function that it has imported by name is as good as mentioned with its module.
         named = (f".{getattr(value, '__name__', '')}" for value in values.values() if callable(value))
         found.append(References(mentions=inner.mentions.union(named)))
-    name = first_unfollowed(homes, join(found))
-    return Reason(Why.UNFOLLOWED, name) if name else None
+    first = first_unfollowed(homes, join(found))
+    return Reason(Why.UNFOLLOWED, first) if first else None
 
 
 def _cheap_part(code: Code, lines: Iterable[SlowLine], seconds: float) -> Code:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from typing import Any
 
+from nbgraph.library import libraries
 from nbgraph.resources.environment import Environment
 from nbgraph.resources.key import Key
 from nbgraph.resources.scope import Scope
@@ -29,9 +30,13 @@ class VariableUse:
         self.changed: list[Version] = []
         self.released: list[Version] = []
 
-    def find_changes(self, uses: bool = True, drawn_on: Collection[str] = ()) -> None:
+    def find_changes(self, code: Code, mentions: Collection[str], uses: bool = True, draws: bool = True) -> None:
         if changeable := [version for version in self.inputs if not version.saved.frozen]:
-            self.changed = changes.find_changed(changeable, self.visible, self.survey, uses, drawn_on)
+            drawn_on = [
+                root for root, called in code.shape.bare_calls if draws and called not in libraries.words.exports
+            ]
+            how = changes.Handling(uses, drawn_on, code.shape.changes, mentions)
+            self.changed = changes.find_changed(changeable, self.visible, self.survey, how)
 
     def assume_changed(self) -> None:
         """A thread that the cell has left running may change any of its inputs, and at any time."""
@@ -93,6 +98,10 @@ class VariableUse:
         present = {name: value for name, value in values.items() if value is not MISSING}
         versions = seal(present, targets, self.survey, lineage, **sealing)
         recognise_secrets(present, versions)
+        for old in self.changed:
+            if old.is_remade and (new := versions.get(old.name)) and new.digest == old.digest and old.name not in bound:
+                new.digest = digest_of(old.digest, lineage())  # The change does not show in its pickle.
+                new.saved = new.saved._replace(digest=new.digest)
         for version in versions.values():
             if version.saved.opaque:
                 self._note_origin(version, version.name in bound, lineage)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nbgraph.resources.key import Key, Versioned
+from nbgraph.resources.understanding import is_understood
 from nbgraph.resources.world import World
 from nbgraph.tracing.namespace import Namespace
 from nbgraph.values.version import ReadBlob, Version
@@ -22,7 +23,7 @@ class Workspace:
     """False on a thread, which must take the process's global state as it finds it."""
 
     def survey(self) -> Survey:
-        return Survey(self.namespace.values, self.world.is_local)
+        return Survey(self.namespace.values, self.world.is_local, is_understood)
 
     def load(self, version: Version) -> Any:
         """Raises `Lost` if it cannot be restored."""

@@ -1,6 +1,7 @@
 """Mutation: which versions a cell changed in place, and which names that writes."""
 
 from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
 
 from nbgraph.traversal import reach
 from nbgraph.values.digests import digest_of
@@ -37,30 +38,43 @@ def make_ready(inputs: Collection[Version], blobs: ReadBlob, survey: Survey) -> 
     return surprises
 
 
-def find_changed(
-    inputs: Iterable[Version], visible: Visible, survey: Survey, uses: bool = True, drawn_on: Collection[str] = ()
-) -> list[Version]:
-    """What has changed since `make_ready`. With `uses`, that includes whatever is opaque.
+class Handling(NamedTuple):
+    """What a cell's code says of how it treats its inputs."""
 
-    `drawn_on` are the names that the cell calls methods of. An aggregate behind one is not worth looking through.
-    """
-    inputs = list(inputs)
+    uses: bool = True
+    """Whether what is opaque counts as changed."""
+    drawn_on: Collection[str] = ()
+    """The names that it calls methods of. An aggregate behind one is not worth looking through."""
+    changes: Collection[str] = ()
+    mentions: Collection[str] = ()
+
+
+def find_changed(inputs: Iterable[Version], visible: Visible, survey: Survey, how: Handling) -> list[Version]:
+    """What has changed since `make_ready`."""
+    inputs, uses, drawn_on = list(inputs), how.uses, how.drawn_on
     named = (each for each in inputs if each.name in drawn_on and (each.aggregates or each.saved.borrows_aggregates))
     verdicts = {owner: True for owner in owners(named) if owner.aggregates}
     # What is taken out of an aggregate can only be linked to an owner that has a name here.
     nameless = (each for each in owners(inputs) if uses and each.aggregates and visible(each.name) is not each)
     verdicts |= dict.fromkeys(nameless, True)
 
+    # A change to an object that is not understood need not show in its pickle.
+    verdicts |= {each: True for each in inputs if each.is_remade and each.name in how.changes}
+
+    def is_blind(version: Version) -> bool:
+        is_watched = version.watches and all(watch.holds(how.mentions) for watch in version.watches)
+        return bool(version.saved.opaque) and not (is_watched and version.name not in drawn_on)
+
     def has_changed(version: Version) -> bool:
         if version not in verdicts:
-            verdicts[version] = uses if version.saved.opaque else version.has_changed(survey)
+            verdicts[version] = uses if is_blind(version) else version.has_changed(survey)
         return verdicts[version]
 
     def around(version: Version) -> Iterable[Version]:
-        yield from filter(has_changed, version.owners())
+        yield from (each for each in version.owners() if (version.is_remade and each.is_remade) or has_changed(each))
         yield from (other for other in version.neighbours() if not other.saved.opaque and has_changed(other))
 
-    inputs += owners(each for each in inputs if each.saved.borrows_aggregates)
+    inputs += owners(each for each in inputs if each.saved.borrows_aggregates or each.is_remade)
     return list(reach(filter(has_changed, inputs), around))
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from nbgraph.library import libraries
 from nbgraph.syntax.references import References, references_of
 from nbgraph.values import rebuild
+from nbgraph.values.instances import HEAP_TYPE, IMMUTABLE_TYPE
 from nbgraph.values.walk import Walk, constant_name, handles
 
 PLAIN_METACLASSES = {"builtins", "abc", "enum", "typing", "typing_extensions", "__main__"}
@@ -127,9 +128,9 @@ def reduce_class(cls: type, walk: Walk) -> Any:
     makers = (*MAKE_CLASSES, *(libraries.of(cls.__module__).makes_plain_classes or ()))
     if not is_made_to_order and cls.__module__ in sys.modules and cls.__module__ not in makers:
         return walk.give_up(cls)
-    is_written_in_python = cls.__flags__ & (1 << 9) and not cls.__flags__ & (1 << 8)
+    is_made_at_run_time = cls.__flags__ & HEAP_TYPE and not cls.__flags__ & IMMUTABLE_TYPE
     maker = libraries.of(package := type(cls).__module__.partition(".")[0])
-    if not is_written_in_python or (package not in PLAIN_METACLASSES and maker.makes_plain_classes is None):
+    if not is_made_at_run_time or (package not in PLAIN_METACLASSES and maker.makes_plain_classes is None):
         return walk.give_up(cls)
     own = vars(cls)
     essentials = {name: own[name] for name in ESSENTIALS if name in own} | {"__qualname__": cls.__qualname__}

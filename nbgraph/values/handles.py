@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 from typing import Any
 
@@ -13,8 +14,9 @@ from nbgraph.values.walk import Walk, handles
 FACTS = ("name", "mode", "encoding", "filename")
 
 
-def spent(obj: Any) -> Any:
-    facts = {}
+def spent(obj: Any, stands_in: bool = False) -> Any:
+    """With `stands_in`, the object may still have answers, and a node that uses it needs the real one."""
+    facts: dict[str, Any] = {"_stands_in": True} if stands_in else {}
     for name in FACTS:
         try:
             if isinstance(fact := getattr(obj, name), str):
@@ -35,7 +37,9 @@ def reduce_file(file: Any, walk: Walk) -> Any:
         return spent(file)
     if isinstance(file, io.StringIO | io.BytesIO):
         return walk.standard(file)
-    return walk.give_up(file, outside=file.writable())
+    is_started_afresh = re.search("[wx]", str(getattr(file, "mode", ""))) and isinstance(getattr(file, "name", 0), str)
+    walk.files += [file] if is_started_afresh else []
+    return walk.give_up(file, outside=file.writable() and not is_started_afresh)
 
 
 @handles("_csv.writer", "_csv.Writer")
@@ -43,7 +47,9 @@ def reduce_csv_writer(writer: Any, walk: Walk) -> Any:
     files = [getattr(part, "__self__", None) for part in gc.get_referents(writer)]
     if any(getattr(file, "closed", False) for file in files):
         return spent(writer)
-    return walk.give_up(writer, outside=not any(isinstance(file, io.StringIO) for file in files))
+    for file in filter(None, files):
+        walk.reduce(file) if isinstance(file, io.IOBase) else walk.give_up(file, outside=True)
+    return walk.give_up(writer)
 
 
 @handles("builtins.generator")
@@ -70,6 +76,13 @@ def reduce_finalized(obj: Any, walk: Walk) -> Any:
 @handles("weakref.WeakKeyDictionary", "weakref.WeakValueDictionary")
 def reduce_weak_mapping(mapping: Any, walk: Walk) -> Any:
     return type(mapping), (), None, None, iter(mapping.items())
+
+
+@handles("http.CookieJar", "http.CookiePolicy")
+def reduce_cookies(obj: Any, walk: Walk) -> Any:
+    """Each request notes the time in them."""
+    maker, arguments, state, *_ = walk.standard(obj)
+    return maker, arguments, {name: value for name, value in state.items() if name != "_now"}
 
 
 @handles("re.Match")

@@ -4,11 +4,14 @@ A `__getstate__` may leave things out, and a `__new__` or `__setitem__` may coun
 """
 
 import copyreg
+import types
 from functools import lru_cache
 from typing import Any
 
 from nbgraph.values import rebuild
 
+IMMUTABLE_TYPE, HEAP_TYPE = 1 << 8, 1 << 9
+NATIVE = (types.BuiltinFunctionType, types.WrapperDescriptorType)
 TRANSPARENT = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol", "builtins.dict", "builtins.list"}
 
 
@@ -21,8 +24,23 @@ def reduce_instance(obj: Any, is_users: Any) -> Any:
     """None if a library's class is among its bases, and so has a say."""
     cls: Any = type(obj)
     homes = _libraries_behind(cls)
-    if not homes or not all(home == "__main__" or is_users(home) for home in homes):
-        return None
+    return _as_it_is(obj) if homes and all(home == "__main__" or is_users(home) for home in homes) else None
+
+
+def reduce_by_attributes(obj: Any) -> Any:
+    """None unless all of it is written in Python."""
+    own = (base for base in type(obj).__mro__ if f"{base.__module__}.{base.__name__}" not in TRANSPARENT)
+    return _as_it_is(obj) if all(map(is_written_in_python, own)) else None
+
+
+def is_written_in_python(cls: type) -> bool:
+    """A binding's class is made at run time too, but has a `__new__` or an `__init__` that is native."""
+    is_native = any(type(vars(cls).get(name)) in NATIVE for name in ("__new__", "__init__"))
+    return bool(cls.__flags__ & HEAP_TYPE and not cls.__flags__ & IMMUTABLE_TYPE) and not is_native
+
+
+def _as_it_is(obj: Any) -> Any:
+    cls: Any = type(obj)
     base: Any = dict if issubclass(cls, dict) else list if issubclass(cls, list) else object
     items = None if base is object else dict(dict.items(obj)) if base is dict else list.copy(obj)
     slots = {}

@@ -35,6 +35,7 @@ class Spent:
     """Stands in for something that was closed before it was stored."""
 
     closed = True
+    _stands_in = False
 
     def __init__(self, text: str, facts: dict[str, Any]) -> None:
         self.__dict__.update(facts, _text=text)
@@ -45,6 +46,8 @@ class Spent:
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
+        if self._stands_in:
+            raise ValueError(f"{self._text} was not stored with its node. `%graph run NODE --force` makes it again.")
         raise ValueError(f"I/O operation on closed {self._text}")
 
     def close(self) -> None:

@@ -153,6 +153,8 @@ class Draft:
         if parts is None and (has_nan or targets or walk.opaque or (walk.memory and walk.memory.may_overlap)):
             parts = self._raw_parts()
         sharing = Sharing(walk, parts or {}, targets, has_nan)
+        if targets and parts:
+            sharing.claim_unseen(self.value)
         stored = sharing.store(self.value) if sharing.is_needed and self.fingerprint else self.first
         table = None
         if canonical or stored is not self.first:
@@ -191,10 +193,11 @@ class Draft:
     def _contents(self, stored: Pass, sharing: Sharing, closed: bool) -> tuple[Piece | None, dict[str, Any]]:
         """Its pickle, if it can be restored, and its blobs."""
         walk = self.walk
-        if not (walk.opaque or walk.widgets or sharing.entangled):
+        refuses = walk.refusing and not stored.objects().keys().isdisjoint(map(id, walk.refusing))
+        if not (walk.opaque or walk.widgets or sharing.entangled or refuses):
             stream, memory = b"".join(stored.sink.chunks or ()), dict[str, Any](stored.sink.buffers)
         elif closed and walk.opaque:
-            maker, arguments = spent(self.value)
+            maker, arguments = spent(self.value, stands_in=True)
             stream, memory = pickle.dumps(maker(*arguments)), {}
         else:
             return None, {}
@@ -213,6 +216,11 @@ class Draft:
         version.note_roots(walk.roots)
         version.is_quick = is_quick(self.first.sink.written, saved.size)
         version.widgets, version.lasting = walk.widgets or None, saved.outside
+        if walk.opaque:
+            version.handles, version.files = walk.opaque, walk.files
+            version.watches = [*filter(None, walk.watches)] if all(walk.watches) and self.fingerprint else ()
+        if walk.wraps:
+            version.wraps = True
         if not has_parts:
             first = self.first
             first.sink.chunks, first.sink.buffers, first.reducer_override = None, [], repr

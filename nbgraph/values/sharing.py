@@ -4,12 +4,14 @@ import gc
 import types
 import weakref
 from array import array
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from nbgraph.values.passes import LinkedPass, Pass
 from nbgraph.values.version import Version, named_nans
 from nbgraph.values.walk import Walk
+
+FARTHEST, MOST_HELD = 64, 30_000
 
 
 class Sharing:
@@ -35,6 +37,25 @@ class Sharing:
             self._claim_memory()
         if walk.opaque or walk.widgets:
             self._claim(_held_by([*walk.opaque, *walk.widgets]) | set(map(id, walk.held)))
+
+    def claim_unseen(self, value: Any) -> None:
+        """The pickle of an object that is not understood may hide what it shares, as a tag's hides its document."""
+        survey, walk = self.walk.survey, self.walk
+        homes = (str(each) for each in walk.modules)
+        packages = {home.partition(".")[0] for home in homes if not survey.is_understood(home)}
+
+        def among(objects: Iterable[Any]) -> set[int]:
+            return {id(each) for each in objects if str(type(each).__module__).partition(".")[0] in packages}
+
+        own, held = among(self.parts.values()) if packages else None, None
+        for target in self._targets if own else ():
+            version, is_sibling = target
+            if target not in self.links and (theirs := among(version.parts.values())):
+                held = _held_by([value], FARTHEST) if held is None else held
+                is_taken_from = walk.opaque and version.saved.opaque and not is_sibling
+                if is_taken_from or theirs & held or not _held_by([version.value], FARTHEST).isdisjoint(own or ()):
+                    self.links.append(target)
+                    self.entangled.append(version.value)
 
     def is_part(self, obj: Any) -> bool:
         return id(obj) in self._ordinals
@@ -103,12 +124,15 @@ class Sharing:
         return cells.tobytes()
 
 
-def _held_by(hidden: list[Any]) -> set[int]:
-    """What opaque objects refer to, as far as the garbage collector can tell."""
+def _held_by(hidden: list[Any], depth: int = 3) -> set[int]:
+    """What objects refer to, as far as the garbage collector can tell."""
     found: set[int] = set()
-    for _ in range(3):
+    while hidden and (depth := depth - 1) >= 0 and len(found) < MOST_HELD:
         held = [obj for obj in gc.get_referents(*hidden) if not isinstance(obj, types.ModuleType | type)]
         held += [target for obj in hidden if type(obj) is weakref.ref and (target := obj()) is not None]
-        hidden = [obj for obj in held if not (type(obj) is dict and "__builtins__" in obj)][:10_000]
+        new = {
+            id(obj): obj for obj in held if id(obj) not in found and not (type(obj) is dict and "__builtins__" in obj)
+        }
+        hidden = list(new.values())[:10_000]
         found.update(map(id, hidden))
     return found

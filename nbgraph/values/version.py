@@ -11,7 +11,7 @@ import pickle
 import threading
 import traceback
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 from weakref import WeakSet
 
@@ -20,6 +20,7 @@ from nbgraph.library import libraries
 from nbgraph.process import process
 from nbgraph.traversal import reach
 from nbgraph.values import format1, rebuild
+from nbgraph.values.connections import Watch
 from nbgraph.values.digests import ABSENT
 from nbgraph.values.passes import Pass, can_change, no_collection
 from nbgraph.values.saved import INLINE, Piece, Saved
@@ -74,6 +75,15 @@ class Version:
     aggregates: frozenset[int] = frozenset()
     roots: frozenset[int] = frozenset()
     widgets: list[Any] | None = None
+    handles: Sequence[Any] = ()
+    """Its opaque parts."""
+    files: Sequence[Any] = ()
+    """Of those, the files that it is writing."""
+    watches: Sequence[Watch] = ()
+    """One for each of those, if a change shows in all of them."""
+    wraps = False
+    first_use: "tuple[Writer, str] | None" = None
+    """If a library may have compiled its functions: who first had it, and a digest of their globals there."""
     dependents: "WeakSet[Version] | None" = None
     _find_parts: Callable[[], dict[int, Any]] | None = None
     _parts: dict[int, Any] | None = None
@@ -176,7 +186,7 @@ class Version:
         if self.fingerprint is not None and not self.is_quick and (self._present is not None or not is_shared):
             return True
         if self._loaded:
-            survey = Survey(survey.namespace, survey.is_local)
+            survey = Survey(survey.namespace, survey.is_local, survey.is_understood)
             survey.hashes, self._loaded = self._loaded, None
         was = self.fingerprint
         self.fingerprint, self._present = self._look(survey, self.is_quick or is_shared)
@@ -198,7 +208,7 @@ class Version:
             fall_back(f"`{self.name}` no longer pickles", error, is_ours=False)
             return type(error).__name__, None
         self.note_roots(walk.roots)
-        self.aggregates = frozenset(walk.aggregates)
+        self.aggregates, self.wraps = frozenset(walk.aggregates), walk.wraps
         return fingerprint, look.objects().keys() & self.ordinals.keys() if at_parts else None
 
     def note_roots(self, roots: set[int]) -> None:
@@ -241,6 +251,7 @@ class Version:
         if self.borrowed and self.memory:
             self.saved, self.memory = self.saved._replace(stream=None), None
         self.value, self.fingerprint, self._loaded = MISSING, None, None
+        self.handles, self.files, self.first_use = (), (), None
         self.set_parts(dict)
 
     def copy(self, links: tuple["Version", ...]) -> "Version":

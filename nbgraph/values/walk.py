@@ -1,6 +1,7 @@
 """One look at a value: how each object in it is reduced, and what turns up on the way."""
 
 import copyreg
+import inspect
 import pickle
 import sys
 import types
@@ -11,8 +12,9 @@ from typing import Any, Protocol
 from nbgraph.fallbacks import fall_back
 from nbgraph.library import libraries
 from nbgraph.process import process
-from nbgraph.syntax.references import References
+from nbgraph.syntax.references import References, references_of
 from nbgraph.values import instances, rebuild
+from nbgraph.values.connections import Watch, is_connection, watch_of_driver
 from nbgraph.values.digests import digest_bytes
 
 Handler = Callable[[Any, "Walk"], Any]
@@ -55,9 +57,14 @@ def _handler_for(cls: type) -> Handler | None:
 class Survey:
     """What all walks share while nothing changes, so that no memory is hashed twice."""
 
-    def __init__(self, namespace: dict[str, Any], is_local: Callable[[str], str] = lambda _: "") -> None:
+    def __init__(
+        self,
+        namespace: dict[str, Any],
+        is_local: Callable[[str], str] = lambda _: "",
+        is_understood: Callable[[str], bool] = lambda _: True,
+    ) -> None:
         self.namespace = namespace
-        self.is_local = is_local
+        self.is_local, self.is_understood = is_local, is_understood
         self.aggregates: dict[int, str] = {}
         """The aggregates that a version has taken in, by identity, each with a digest of how it stood."""
         self.hashes: dict[tuple[int, int], tuple[str, object]] = {}
@@ -126,6 +133,14 @@ class Walk:
         self.hides_roots = False
         """Whether it may share memory with a value that has other roots."""
         self.opaque: list[Any] = []
+        self.watches: list[Watch | None] = []
+        """For each time that it gave up."""
+        self.refusing: list[Any] = []
+        """Objects that refuse to be pickled, and that it has gone through all the same."""
+        self.files: list[Any] = []
+        """Those that it holds open, and that their writer would start afresh."""
+        self.wraps = False
+        """Whether it holds a library's wrapper around a notebook function, which may have compiled that."""
         self.widgets: list[Any] = []
         self.aggregates: set[int] = set()
         self.borrowed_aggregates: set[int] = set()
@@ -195,10 +210,11 @@ class Walk:
         self.aggregates.add(id(aggregate))
         return False
 
-    def give_up(self, obj: Any, outside: bool = False) -> Any:
+    def give_up(self, obj: Any, outside: bool = False, watch: Watch | None = None) -> Any:
         self.opaque.append(obj)
+        self.watches.append(watch)
         self.outside |= outside
-        return rebuild.unrestorable, ()
+        return rebuild.unrestorable, (watch.mark,) if watch else ()
 
     def standard(self, obj: Any) -> Any:
         """What `pickle` would do."""
@@ -209,7 +225,10 @@ class Walk:
             raise
         except Exception as error:
             fall_back(f"a {type(obj).__name__} does not pickle", error, is_ours=False)
-            return self.give_up(obj, _is_connection(obj))
+        if (reduction := instances.reduce_by_attributes(obj)) is None:
+            return self.give_up(obj, is_connection(obj))
+        self.refusing.append(obj)
+        return reduction
 
     def _handle(self, handler: Handler, obj: Any) -> Any:
         try:
@@ -234,10 +253,12 @@ class Walk:
             if name := constant_name(obj, keeper):
                 self.named.add(id(obj))
                 return rebuild.module_attribute, (keeper, name)
-        if (hasattr(cls, "__del__") and (self.survey.is_local(home) or not _is_made_to_pickle(cls))) or _is_connection(
-            obj
-        ):
-            return self.give_up(obj, _is_connection(obj))
+        if is_connection(obj):
+            return self.give_up(obj, True, watch_of_driver(obj))
+        if hasattr(cls, "__del__") and (self.survey.is_local(home) or not _is_made_to_pickle(cls)):
+            return self.give_up(obj)
+        if callable(obj) and not self.survey.is_understood(home) and (wrapper := self._as_wrapper(obj)):
+            return wrapper
         if isinstance(obj, BaseException) and (home == "__main__" or cls.__reduce__ is BaseException.__reduce__):
             return instances.reduce_exception(obj)
         reduction = instances.reduce_instance(obj, self.survey.is_local) or self.standard(obj)
@@ -251,6 +272,16 @@ class Walk:
         self.modules.add(home)
         self.references.append(References(mentions=frozenset({f"{home}.{reduction}"})))
         return self.give_up(obj) if home == "__main__" else NotImplemented
+
+    def _as_wrapper(self, obj: Any) -> Any:
+        """A library may pickle one in its own way: with a random name, and with the globals of the moment."""
+        function = inspect.unwrap(obj) if "__wrapped__" in getattr(obj, "__dict__", ()) else None
+        if type(function) is not types.FunctionType or function.__globals__ is not self.survey.namespace:
+            return None
+        self.wraps = self.lazy = True  # Its options are known only by the cell that made it.
+        self.hides_reads.add(type(obj).__module__)
+        self.references.append(references_of(function.__code__))
+        return (rebuild.unrestorable, (type(obj), function)) if self.digesting() | self.watching() else None
 
 
 def constant_name(obj: Any, home: str | None = None) -> str | None:
@@ -277,9 +308,3 @@ def _is_made_to_pickle(cls: type) -> bool:
     """As a model is that frees native memory when it goes. The user's own hooks are never asked."""
     hooks = (getattr(cls, name, None) for name in ("__getstate__", "__setstate__"))
     return all(isinstance(hook, types.FunctionType) and hook.__module__ != "__main__" for hook in hooks)
-
-
-def _is_connection(obj: Any) -> bool:
-    cls = type(obj)
-    pairs = (("cursor", "commit"), ("execute", "fetchone"), ("recv", "send"), ("poll", "kill"))
-    return cls.__module__ != "__main__" and any(hasattr(cls, a) and hasattr(cls, b) for a, b in pairs)

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from typing import Any
 
 from nbgraph.errors import BadOption, NBGraphError, NodeTimeout
-from nbgraph.library import libraries
 from nbgraph.reasons import Why
 from nbgraph.steps.ledger import Held
 from nbgraph.steps.restoring import HalfRestored
@@ -129,7 +128,7 @@ class Attempt:
         return getattr(version and version.writer, "name", "an earlier step")
 
     def _show(self, value: Any) -> None:
-        shell = self._workspace.shell(True)
+        shell, self._recorder.shown = self._workspace.shell(True), value if self._job.keeps_last_value else MISSING
         data, metadata = shell.display_formatter.format(value)
         if self._job.is_own and shell.user_ns is self._values:
             shell.displayhook.update_user_ns(value)
@@ -141,8 +140,7 @@ class Attempt:
     def _conclude(self, error: BaseException | None, bound: dict[str, Any]) -> Outcome:
         job, recorder = self._job, self._recorder
         recorder.take_reads(bound)
-        drawn_on = [root for root, called in job.code.shape.bare_calls if called not in libraries.words.exports]
-        self._slowly(error, recorder.variables.find_changes, drawn_on=drawn_on)
+        self._slowly(error, recorder.variables.find_changes, job.code, job.references.mentions)
         if recorder.has_left_threads:
             recorder.variables.assume_changed()
         if self._stepper:

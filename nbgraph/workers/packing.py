@@ -43,6 +43,7 @@ class PackedJob:
     visible: dict[Key, int] = field(default_factory=dict)
     memory: dict[str, Any] = field(default_factory=dict)
     stepping: Stepping | None = None
+    hash_seed: str = ""
 
     def open(self, world: World) -> Job:
         copies: list[Version] = []
@@ -64,6 +65,7 @@ class PackedJob:
             state,
             self.operation_key,
             stepping=self.stepping,
+            hash_seed=self.hash_seed,
         )
 
 
@@ -83,7 +85,7 @@ def needed_by(job: Job) -> list[Version]:
 def pack(job: Job) -> PackedJob:
     inputs, state, unstored = list(job.inputs), list(job.state), unstored_text(job.state)
     packed = PackedJob(job.name, job.code, job.options, job.references, job.operation_key, inputs, state, unstored)
-    packed.stepping, files = job.stepping, job.scope.files()
+    packed.stepping, packed.hash_seed, files = job.stepping, job.hash_seed, job.scope.files()
     pending = [*needed_by(job), *files.values()]
     indices: dict[Version, int] = {}
     while pending:

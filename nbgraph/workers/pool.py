@@ -35,6 +35,8 @@ def possible_place(job: Job, place: str) -> str:
     """What cannot leave the main thread stays there, unless the node itself names a process."""
     if not job.options.on and any(each and each.is_remade for each in job.inputs.values()):
         return "main"
+    if job.keeps_last_value or (job.hash_seed and place != "thread" and not job.options.on):
+        return "main"
     if place == "thread":
         return "main" if threads.needs_main(job) else place
     stuck = packing.unportable(job.inputs.values())
