@@ -1,6 +1,7 @@
-"""Small real analyses, edited and restarted, against the same cells on a kernel without nbgraph.
+"""Small real analyses, edited, interrupted and restarted, against the same cells on a kernel without nbgraph.
 
-Each script in analyses/ has a node called `slow`, and ends in a `report` that defines `result`.
+Each script in analyses/ has a node called `slow`, and ends in a `report` that defines `result`. With a library that is
+not understood, that node runs in each kernel, and only its call of `slow("work", …)` must not.
 """
 
 import itertools
@@ -14,7 +15,7 @@ from harness import eventually
 pytestmark = pytest.mark.slow
 
 SCRIPTS = Path(__file__).parent / "analyses"
-STATUS = re.compile(r"(cached|not cached|updated in) .*")
+STATUS = re.compile(r"(cached|not cached|updated in|ran in|ran again for) .*")
 TIMINGS = re.compile(r"(CPU times|Wall time): .*")
 
 
@@ -46,6 +47,17 @@ PLANS = {
     "polars_duckdb_trips": Plan("polars duckdb", Edit("export", "37", "41"), Edit("compare", "desc", "asc")),
     "xarray_climate": Plan("xarray scipy", Edit("calibrate", "1.5", "3"), Edit("report", "max()", "min()")),
     "torch_training": Plan("torch", Edit("optimiser", "0.05", "0.02"), Edit("tune", "(1)", "(3)")),
+    "soup_catalogue": Plan("bs4", Edit("clean", ":3", "1:"), Edit("report", "soup.li.", 'soup("li")[2].')),
+    "openpyxl_budget": Plan("openpyxl", Edit("fill", "110", "120"), Edit("report", "= 9", "= 11")),
+    "numba_orbit": Plan("numba", Edit("rate", "2.5", "2.8"), Edit("report", "0.3, 7", "0.4, 3")),
+    "optuna_search": Plan("optuna", Edit("target", "= 2", "= -3"), Edit("report", ", 3)", ", 1)")),
+    "xgboost_churn": Plan("xgboost", Edit("data", "0.5", "2"), Edit("report", ":3", "3:5")),
+    "lightgbm_churn": Plan("lightgbm", Edit("data", "0.5", "2"), Edit("report", ":3", "3:5")),
+    "catboost_churn": Plan("catboost", Edit("data", "0.5", "2"), Edit("report", ":3", "3:5")),
+    "keras_curve": Plan("torch", Edit("data", "2 *", "3 *"), Edit("report", ":2", "-2:")),
+    "faker_letters": Plan("faker", Edit("people", "(3)", "(4)"), Edit("templates", '"!"', '"?"')),
+    "pint_fuel": Plan("pint", Edit("define", "50", "60"), Edit("report", "mile", "yard")),
+    "shapely_districts": Plan("geopandas", Edit("export", "30", "15"), Edit("report", "5, 0", "4, 0")),
 }
 
 
@@ -70,6 +82,17 @@ def run_all(notebook, cells):
     for source in cells.values():
         run(notebook, source)
     return notebook
+
+
+def interrupt_the_work(notebook, source):
+    header, _, body = source.partition("\n")
+    name = header.split()[1]
+    notebook.ask("stalls.append(60)")
+    notebook.cells[name] = f"{header}\ntick({name!r})\n{body}"
+    sent = notebook.send(notebook.cells[name], name)
+    eventually(lambda: "work" in notebook.take_ran())
+    notebook.manager.interrupt_kernel()
+    assert "KeyboardInterrupt" in notebook.wait(sent).error
 
 
 def seen(notebook):
@@ -110,22 +133,27 @@ def test_edits_and_a_restart_equal_a_clean_run(name, notebook, clean_run):
     for package in needs.split():
         pytest.importorskip(package)
     cells = cells_of(name)
+    work = "work" if 'slow("work"' in cells["slow"] else "slow"
     first = run_all(notebook, cells)["result"]
 
     cells = edited(cells, above)
+    if work == "work":
+        interrupt_the_work(notebook, cells[above.node])
     run(notebook, cells[above.node])
-    assert notebook.ran.count("slow") == 1
+    ran = notebook.ran
+    notebook.ask("%graph run")
+    assert (ran + notebook.ran).count(work) == 1
     expected = clean_run(cells)
     assert expected["result"] != first
     assert seen(notebook) == expected
 
     notebook.restart()
-    assert "slow" not in notebook.ran
+    assert work not in notebook.ran
     assert seen(notebook) == expected
 
     cells = edited(cells, below)
     run(notebook, cells[below.node])
-    assert "slow" not in notebook.ran
+    assert work not in notebook.ran
     assert notebook["result"] != expected["result"]
     assert seen(notebook) == clean_run(cells)
     assert set(notebook.states.values()) == {"fresh"}

@@ -21,7 +21,7 @@ def test_what_is_volatile_and_what_is_not(notebook):
     notebook.run("%%node below\nbelow = date_ > 2000")
 
     notebook.restart()
-    assert notebook.ran == [*volatile, "asked"]
+    assert notebook.ran == [*volatile, "timing", "asked"]
 
     notebook.ask("%graph run")
     assert notebook.ran == []

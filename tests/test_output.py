@@ -49,7 +49,7 @@ def test_a_log_handler_made_earlier_writes_to_the_node(notebook):
     notebook.run("%%node setup\nimport logging\nlogging.basicConfig(level='INFO', format='%(message)s')")
     notebook.run("%%node work\nlogging.info('working')\nx = 1")
     notebook.restart()
-    assert notebook.ran == ["setup"] and notebook.shown("work").startswith("working\n")
+    assert notebook.ran == ["setup", "work"] and notebook.shown("work").startswith("working\n")
 
     notebook.run("%%node setup\nimport logging\nlogging.basicConfig(level='ERROR')")
 

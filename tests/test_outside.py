@@ -106,21 +106,25 @@ def test_a_module_is_taken_from_where_the_path_now_leads(notebook):
     assert notebook["used"] == 2
 
 
-def test_an_installed_package_is_followed_by_its_version(open_notebook, tmp_path):
+def test_an_installed_package_is_followed_by_its_version_and_its_files(open_notebook, tmp_path):
     site = tmp_path / "site-packages"
     (site / "Shapes_Kit-1.0.dist-info").mkdir(parents=True)
     (site / "Shapes_Kit-1.0.dist-info" / "RECORD").write_text("shapes.py,,\n")
     (site / "shapes.py").write_text("def sides(): return 3\n")
     notebook = open_notebook(env={"PYTHONPATH": str(site)})
-    notebook.run("%%node use\nimport shapes\nsides = shapes.sides()")
+    notebook.run("%%node use\nimport shapes\nsides = slow('count', shapes.sides())", ticks=False)
     notebook.restart()
     assert notebook.ran == []
 
     (site / "shapes.py").write_text("def sides(): return 40\n")
     (site / "Shapes_Kit-1.0.dist-info").rename(site / "Shapes_Kit-2.0.dist-info")
     notebook.restart()
-
     assert notebook["sides"] == 40
+
+    (site / "shapes.py").write_text("def sides(): return 500\n")
+    (site / "Shapes_Kit-2.0.dist-info" / "RECORD").write_text("shapes.py,sha256=other,\n")
+    notebook.restart()
+    assert notebook["sides"] == 500
 
 
 STATE = {

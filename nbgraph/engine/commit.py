@@ -23,7 +23,8 @@ def summary_of(error: BaseException | None) -> str:
 def _never_unpickle(result: Result) -> None:
     """A copy of an object that is not understood may lack something. Running its writer again costs little."""
     for version in variables_of(result.versions).values():
-        if version.is_live and not version.saved.frozen and not all(map(is_understood, version.saved.modules)):
+        is_foreign = not version.saved.frozen and not all(map(is_understood, version.saved.modules))
+        if version.is_live and (is_foreign or version.is_held):
             version.is_remade = True
 
 
@@ -55,7 +56,7 @@ class Commit:
         )
         self._engine.results.holders.note(cell, trace.lines)
         cell.code.forget_tree()
-        if trace.unfollowed and not cached and cell.is_quick_to_repeat:
+        if (trace.unfollowed or trace.once) and not cached and cell.is_quick_to_repeat:
             _never_unpickle(result)
         for version in result.versions.values() if trace.volatile else ():
             if version.files and not cell.is_quick_to_repeat:

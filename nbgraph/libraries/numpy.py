@@ -187,10 +187,10 @@ def reduce_array(value: Array, walk: Walk) -> Any:
         return _contents(value, walk)
     if isinstance(value, np.memmap) and value.filename:
         return walk.give_up(value, outside=value.mode in ("r+", "w+"))
-    if getattr(cls, "__reduce__", None) is not np.ndarray.__reduce__ and cls is not np.ma.MaskedArray:
-        return walk.standard(value)
     state = dict(getattr(value, "__dict__", {}))
-    return subclass, (np.ndarray.view(value, np.ndarray), cls), state, None, None, rebuild.set_attributes
+    as_it_is = subclass, (np.ndarray.view(value, np.ndarray), cls), state, None, None, rebuild.set_attributes
+    has_a_way = getattr(cls, "__reduce__", None) is not np.ndarray.__reduce__ and cls is not np.ma.MaskedArray
+    return walk.standard(value, as_it_is) if has_a_way else as_it_is
 
 
 @library.reduces("nbgraph.Detached")

@@ -20,9 +20,13 @@ def _is_outside(engine: Any) -> bool:
     return engine.url.get_backend_name() != "sqlite" or engine.url.database not in (None, "", ":memory:")
 
 
+def _watch(engine: Any) -> Watch:
+    return Watch.unless(statements.writes, UNSEEN, is_remote=engine.name not in ("sqlite", "duckdb"))
+
+
 @library.reduces("Engine")
 def reduce_engine(engine: Any, walk: Walk) -> Any:
-    return walk.give_up(engine, _is_outside(engine), Watch.unless(statements.writes, UNSEEN))
+    return walk.give_up(engine, _is_outside(engine), _watch(engine))
 
 
 @library.reduces("Connection")
@@ -30,7 +34,7 @@ def reduce_connection(connection: Any, walk: Walk) -> Any:
     if connection.closed:
         return spent(connection)
     walk.held.append(connection.engine)
-    return walk.give_up(connection, _is_outside(connection.engine), Watch.unless(statements.writes, UNSEEN))
+    return walk.give_up(connection, _is_outside(connection.engine), _watch(connection.engine))
 
 
 @library.reduces("Session")

@@ -1,4 +1,4 @@
-"""The parts of Python's own library that are understood: all that they do shows in values, files or resources."""
+"""The parts of Python and its shell that are understood: all that they do shows in values, files or resources."""
 
 WITHOUT_STATE = """
     __future__ abc array ast base64 binascii bisect blake2 builtins bz2 cmath collections collections_abc colorsys
@@ -8,9 +8,10 @@ WITHOUT_STATE = """
     numbers operator pathlib pickle posixpath pprint queue re reprlib secrets shlex sitebuiltins sre stat statistics
     string strptime struct subprocess tarfile textwrap thread tomllib traceback types typing typing_extensions
     unicodedata warnings weakref weakrefset zipfile zlib"""
-OF_THE_SYSTEM = r"getp?pid|getlogin|uname|cpu_count|times|getloadavg|statvfs|umask|nice|putenv|unsetenv|sched_\w+|kill"
+OF_THE_SYSTEM = r"getlogin|uname|cpu_count|times|getloadavg|statvfs|umask|nice|putenv|unsetenv|sched_\w+|kill"
 
 UNDERSTOOD = dict.fromkeys(WITHOUT_STATE.split(), "") | {
+    "IPython": r"register\w*|for_type\w*|set_\w+|run_cell|push|ev|ex",
     "asyncio": r"create_task|ensure_future|call_\w+|set_\w+",
     "calendar": "(set)?firstweekday",
     "codecs": r"register\w*",

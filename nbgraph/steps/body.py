@@ -5,9 +5,11 @@ import itertools
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.installation import is_installed
+from nbgraph.resources.understanding import first_unfollowed
 from nbgraph.steps.ledger import Ledger
 from nbgraph.steps.lines_above import Above
 from nbgraph.steps.operands import Operands
@@ -73,8 +75,20 @@ class Body:
             if not any(owner in changed for owner in owners(inputs)):
                 promote(self.shelf, key, for_disk(Result(trace, {}, []))[0])
 
+    @cached_property
+    def may_run_again(self) -> bool:
+        job, modules = self.recorder.job, self.recorder.workspace.world.modules
+        return first_unfollowed(modules.behind(job.modules), job.references) is not None
+
+    def close(self, has_ended: bool) -> None:
+        if self.ledger.has_draws and self.may_run_again:
+            self.ledger.keep_draws()
+        self.ledger.close(has_ended)
+
     def may_feed_slow_work(self, site: Site) -> bool:
-        """Whether a statement that is or looks slow may run after this one."""
+        """Whether a statement that is or looks slow may run after this one, or the node may run in each kernel."""
+        if self.may_run_again:
+            return True
         sites, values = self.recorder.job.code.sites.all, self.recorder.workspace.namespace.values
         last, loop = site.line + site.nodes[-1].end_lineno - site.nodes[0].lineno, site.loops[:1]
         later = (each for each in sites if each.line > last or (loop and each.loops[:1] == loop and each is not site))

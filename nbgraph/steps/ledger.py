@@ -83,15 +83,22 @@ class Ledger:
             raise Held(expected + time.perf_counter() - self._began)
 
     def add_draw(self, site: Site, line: SlowLine, parts: Mapping[str, str]) -> None:
-        """A quick statement has been stored for its random numbers. That counts only if a slow step follows."""
+        """A quick statement has been stored for its random numbers. That counts only once `keep_draws` says so."""
         self.taken.update(line.keys)
         self._draws.append((site, line, parts))
 
-    def add(self, site: Site, lines: Iterable[SlowLine], parts: Mapping[str, str]) -> None:
-        """A step has been stored or restored."""
+    @property
+    def has_draws(self) -> bool:
+        return bool(self._draws)
+
+    def keep_draws(self) -> None:
         while self._draws:
             drawing, line, its_parts = self._draws.pop()
             self._add(drawing, [line], its_parts)
+
+    def add(self, site: Site, lines: Iterable[SlowLine], parts: Mapping[str, str]) -> None:
+        """A step has been stored or restored."""
+        self.keep_draws()
         self._add(site, lines := list(lines), parts)
         self.slow_steps += sum(line.seconds for line in lines) > SLOW
 

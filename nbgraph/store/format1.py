@@ -11,12 +11,13 @@ from nbgraph.resources.files import File
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import FromDep
 from nbgraph.store.database import salt_of
-from nbgraph.store.records import REASONS, encode, salted_reads, unpack
+from nbgraph.store.records import encode, salted_reads, unpack
 from nbgraph.syntax.references import NO_REFERENCES, References
 from nbgraph.tracing.trace import Trace
 from nbgraph.values.digests import salted
 from nbgraph.values.saved import Saved
 
+REASONS = ("volatile", "harm", "once")
 TRACE = ("reads", "writes", "shown", "seconds", "made", "imports", *REASONS, "notes", "warned", "inner")
 SAVED = (
     *("digest", "stream", "type", "size", "frozen", "shape", "buffers", "links", "table", "references", "modules"),

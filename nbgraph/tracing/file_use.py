@@ -27,6 +27,8 @@ REPLACED = "replaced"
 URL = re.compile(r"[A-Za-z][\w+.-]+://")
 WORD_OF_A_COMMAND = re.compile(r"""[^\s;|&<>()'"=`!]+""")
 MOST_WORDS = 500
+SHARED_FOLDERS = ("/dev/shm", os.environ.get("TMPDIR", "/tmp").rstrip(os.sep))
+"""Libraries make folders of their own right in these."""
 NOT_DATA = r"^/(proc|sys|dev(?!/shm/))/|/__pycache__/|/ipykernel_\d+/|/\.ipython/"
 
 
@@ -46,6 +48,8 @@ def _in_full(path: str) -> str | None:
     if name in ("", ".", "..") or "\0" in path or os.altsep:
         return _tracked(path, real_getcwd()) if path and "\0" not in path else None
     prefix = _tracked(folder or (os.sep if path[0] == os.sep else "."), real_getcwd())
+    if prefix in SHARED_FOLDERS:
+        return _tracked(path, real_getcwd())
     return prefix and f"{prefix.rstrip(os.sep)}{os.sep}{name}"
 
 

@@ -21,7 +21,7 @@ from nbgraph.tracing.observation import REACHES_OUTSIDE
 from nbgraph.tracing.output import Recording
 from nbgraph.tracing.patches import Patches
 from nbgraph.tracing.resource_use import ResourceUse
-from nbgraph.tracing.setup_use import SetupUse
+from nbgraph.tracing.setup_use import SetupUse, note_exports
 from nbgraph.tracing.trace import SLOW, Output, Result, SlowLine, Trace, writes_of
 from nbgraph.tracing.trust import find_unfollowed
 from nbgraph.tracing.variable_use import VariableUse
@@ -175,6 +175,10 @@ class Recorder:
         job, variables = self.job, self.variables
         variables.is_irreplaceable |= is_partial
         lineage = partial(variables.lineage, job.code, self.resources.reads)
+        note_exports(job, bound, self.resources.behind)
+        self.setups.find(self.resources.behind)
+        if handed := self.setups.handed:
+            variables.hand_over(handed)
         try:
             # What a `with` has left is stood in for only where that saves time.
             closed = job.code.with_names if self.seconds > SLOW or self.lines or job.operation_key else ()
@@ -261,5 +265,6 @@ class Recorder:
         for version in self.variables.inputs:
             if version.saved.opaque:
                 seen.cannot_be_checked(Why.OPAQUE, version.name, version.saved.opaque)
-            if version.saved.outside:
+            only_reads = version.watches and version not in self.variables.changed
+            if version.saved.outside and (not only_reads or any(watch.is_remote for watch in version.watches)):
                 seen.may_do_harm(Why.OUTSIDE_VALUE, version.name)

@@ -227,7 +227,7 @@ class ResourceUse:
             self.once = Reason(Why.ONLY_IMPORTS)
         if seen.state:
             seen.configured.update(each.name for each in libraries.having("leaves_setup") if each.leaves_setup(seen))
-        changes = use.changes(self.behind, written, self._causes)
+        changes = use.changes(written, self.writes, self._causes)
         for package in sorted(changes.keys() | seen.configured) if changes or seen.configured else ():
             self._read_state(key := Setup.key(package))
             if package in seen.configured:

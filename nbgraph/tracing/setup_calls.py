@@ -20,7 +20,7 @@ from nbgraph.syntax.encoding import definition_of
 from nbgraph.syntax.references import References, references_of
 from nbgraph.values.passes import can_change
 from nbgraph.values.version import MISSING
-from nbgraph.values.walk import constant_name, home_of
+from nbgraph.values.walk import constant_name, exports, home_of
 
 REGISTERS = re.compile(r"(un)?register|add[_A-Z]|addfont|install")
 SETS = re.compile(
@@ -34,6 +34,8 @@ ACTS = re.compile(
     r"|close|check|assert|valid|describe|summar|explain|help|collect|free|empty|clear|finish|end_|stop"
 )
 """Any other call whose result is dropped, and that is handed no data, can only be one."""
+FILLS = {"append", "extend", "insert", "remove", "pop", "clear", "update", "add", "discard", "sort", "setdefault"}
+CONTAINERS = (list, dict, set)
 STREAMS = ("stdout", "stderr", "stdin", "path")
 """Of `sys`."""
 
@@ -42,9 +44,12 @@ class Slot(NamedTuple):
     """An attribute or an item of something that a library keeps."""
 
     holder: Any
-    key: str | Item
+    key: str | Item | None
+    """None is for all that a list, a dict or a set holds."""
 
     def get(self) -> Any:
+        if self.key is None:
+            return self.holder.copy()
         if isinstance(self.key, Item):
             return self.holder[self.key.key] if self.key.key in self.holder else MISSING  # noqa: SIM401
         if isinstance(self.holder, type | types.ModuleType):
@@ -54,7 +59,10 @@ class Slot(NamedTuple):
     def put(self, value: Any) -> None:
         if value is MISSING and self.get() is MISSING:
             return
-        if isinstance(self.key, Item):
+        if self.key is None:
+            self.holder.clear()
+            self.holder.extend(value) if isinstance(self.holder, list) else self.holder.update(value)
+        elif isinstance(self.key, Item):
             self.holder.__delitem__(self.key.key) if value is MISSING else self.holder.__setitem__(self.key.key, value)
         else:
             delattr(self.holder, self.key) if value is MISSING else setattr(self.holder, self.key, value)
@@ -128,6 +136,10 @@ def places_on_import(imports: Iterable[str], modules: LocalModules) -> Iterator[
                 yield from (Place(each, vars(other.module), True) for each in other.actions.get(called, ()) if called)
 
 
+def may_assign_to(action: Action) -> bool:
+    return action.kind == "assignment" or bool(action.path and action.name in FILLS)
+
+
 def may_set_up(root: Any) -> bool:
     """Quick, and false if a statement that starts from this value only works on data."""
     return bool(_owner(root)) or callable(root) or type(root).__module__ == "__main__"
@@ -138,7 +150,7 @@ def setups_in(place: Place, modules: LocalModules) -> Iterator[Found]:
         root = _root(action, place)
         if not (package := _owner(root)):
             continue
-        if action.kind == "assignment":
+        if action.kind == "assignment" or (may_assign_to(action) and type(_holder(action, root)) in CONTAINERS):
             is_local = modules.is_local(package)
             if not (is_local and place.scope.get("__name__") != "__main__"):
                 yield from _assignment(action, root, package, can_undo=not (place.is_import or is_local))
@@ -165,6 +177,8 @@ def _owner(value: Any) -> str:
     if isinstance(value, types.ModuleType | type | types.FunctionType | types.BuiltinFunctionType):
         package = package_of(home_of(value))
         return "" if package == "__main__" else package.lstrip("_") if package in sys.stdlib_module_names else package
+    if id(value) in exports:
+        return package_of(exports[id(value)][1])
     if not can_change(type(value)):
         return ""
     package = package_of(str(type(value).__module__))
@@ -191,17 +205,25 @@ def _is_data(value: Any) -> bool:
 
 
 def _assignment(action: Action, root: Any, package: str, can_undo: bool) -> Iterator[Found]:
-    holder, (*way, last) = root, action.path
-    if package == "sys" and action.path[0] in STREAMS:
+    holder, (*way, last) = _holder(action, root), action.path
+    if (package == "sys" and action.path[0] in STREAMS) or holder is sys.path:
         return
-    try:
-        for step in way:
-            holder = getattr(holder, step) if isinstance(step, str) else holder[step.key]
-    except Exception:  # It has not been imported yet, or the way to it is computed.
-        holder = MISSING
     if type(holder).__name__ in (*libraries.of(type(holder).__module__).followed_holders, "_Environ"):
         return
-    spelled = "".join(f".{each}" if isinstance(each, str) else f"[{each.key!r}]" for each in action.path)
-    start = getattr(root, "__name__", None) or type(root).__name__
-    has_slot = can_undo and holder is not MISSING and last != Item(ANY_ITEM)
-    yield Found(package, (f"{start}{spelled}",), action, Slot(holder, last) if has_slot else None)
+    is_whole = type(holder) in CONTAINERS and (
+        action.kind != "assignment" or last == Item(ANY_ITEM) or type(holder) is list
+    )
+    steps = way if is_whole else action.path
+    spelled = "".join(f".{each}" if isinstance(each, str) else f"[{each.key!r}]" for each in steps)
+    start = exports[id(root)][2] if id(root) in exports else getattr(root, "__name__", None) or type(root).__name__
+    has_slot = can_undo and holder is not MISSING and (is_whole or last != Item(ANY_ITEM))
+    yield Found(package, (f"{start}{spelled}",), action, Slot(holder, None if is_whole else last) if has_slot else None)
+
+
+def _holder(action: Action, root: Any) -> Any:
+    try:
+        for step in action.path[:-1]:
+            root = getattr(root, step) if isinstance(step, str) else root[step.key]
+    except Exception:  # It has not been imported yet, or the way to it is computed.
+        return MISSING
+    return root

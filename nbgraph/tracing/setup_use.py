@@ -1,24 +1,36 @@
 """What a cell does to the hidden state of libraries, as changes that the cells below depend on."""
 
 import ast
+import types
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from nbgraph.fallbacks import fall_back
+from nbgraph.resources.key import Key
 from nbgraph.resources.module_data import ModuleData
 from nbgraph.resources.setups import Change, Changes, Setup
-from nbgraph.resources.understanding import first_unfollowed
+from nbgraph.resources.understanding import first_unfollowed, is_understood, package_of
 from nbgraph.resources.world import World
 from nbgraph.syntax.actions import Actions
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.references import References, join
 from nbgraph.tracing.job import Job
-from nbgraph.tracing.setup_calls import Found, Place, Slot, places_behind, places_on_import, setups_in
+from nbgraph.tracing.setup_calls import (
+    REGISTERS,
+    Found,
+    Place,
+    Slot,
+    may_assign_to,
+    places_behind,
+    places_on_import,
+    setups_in,
+)
 from nbgraph.values.digests import digest_of
 from nbgraph.values.version import MISSING, Version
+from nbgraph.values.walk import exports
 
 
 class Causes(NamedTuple):
@@ -41,15 +53,16 @@ class SetupUse:
     def __init__(self, job: Job, world: World, namespace: dict[str, Any]) -> None:
         self._job, self._world, self._namespace = job, world, namespace
         self._places: list[Place] = []
+        self._found: list[tuple[Found, Code]] = []
         code = job.code
-        may_assign = code.shape.assigns_into or code.shape.defines
+        may_assign = code.shape.changes or code.shape.defines
         places = self._own_places() if may_assign else []
         if job.references is not code.references or (
             world.modules.loaded and job.modules & world.modules.loaded.keys()
         ):
             places += places_behind(job.references, namespace, world.modules)
         if places:
-            self._places = [place for place in places if any(each.kind == "assignment" for each in place.actions.found)]
+            self._places = [place for place in places if any(map(may_assign_to, place.actions.found))]
             self.note_defaults()
 
     def _own_places(self) -> list[Place]:
@@ -70,27 +83,42 @@ class SetupUse:
                     with suppress(Exception):  # The library may not let it be read.
                         resets[name] = partial(_put, found.slot, found.slot.get())
 
-    def changes(
-        self, modules: set[str], written: Mapping[str, Version], causes: Callable[[], Causes]
-    ) -> dict[str, Changes]:
-        """By package. `modules` are those that it used."""
-        job, changes = self._job, defaultdict[str, Changes](dict)
+    def find(self, modules: set[str]) -> None:
+        """Once the cell has run. `modules` are those that it used."""
+        job = self._job
         may_set = (
             self._places or self._world.modules.loaded.keys() & modules or first_unfollowed(modules, job.references)
         )
-        if not (may_set and setups_of(job.code, self._namespace, self._world)):
-            return changes
-        for statement in job.code.tree.body:
-            code = Code.of([statement])
-            for found, _ in setups_of(code, self._namespace, self._world):
-                if not self._is_data_of_a_module(found):
-                    change = self._change(found, code, written, causes())
-                    changes[found.package].update(dict.fromkeys(found.names, change))
+        if may_set and setups_of(job.code, self._namespace, self._world):
+            codes = (Code.of([statement]) for statement in job.code.tree.body)
+            self._found = [(each, code) for code in codes for each, _ in setups_of(code, self._namespace, self._world)]
+
+    @property
+    def handed(self) -> set[str]:
+        """The variables that its calls have given to libraries."""
+        calls = (
+            found.action
+            for found, _ in self._found
+            if REGISTERS.match(found.action.name) or "onfig" in found.action.name
+        )
+        return {name for action in calls for name in _given_in(action.statement).references.reads}
+
+    def changes(
+        self, written: Mapping[str, Version], state: Collection[Key], causes: Callable[[], Causes]
+    ) -> dict[str, Changes]:
+        """By package. `state` is what it was seen to set."""
+        changes = defaultdict[str, Changes](dict)
+        for found, code in self._found:
+            if not self._is_a_resource(found, state):
+                changes[found.package].update(dict.fromkeys(found.names, self._change(found, code, written, causes())))
         return changes
 
-    def _is_data_of_a_module(self, found: Found) -> bool:
-        """That is a resource of its own."""
-        return any(name.partition(".")[0] == found.package for name in self._world[ModuleData].altered())
+    def _is_a_resource(self, found: Found, state: Collection[Key]) -> bool:
+        if any(name.partition(".")[0] == found.package for name in self._world[ModuleData].altered()):
+            return True
+        is_patch = found.slot and isinstance(found.slot.holder, type | types.ModuleType)
+        is_seen = any(getattr(key.kind, "module", "") == found.package for key in state)
+        return is_seen and found.action.kind == "assignment" and not is_patch
 
     def _change(self, found: Found, code: Code, written: Mapping[str, Version], causes: Causes) -> Change:
         reached, own = dict(self._versions_behind(code.references, written)), self._job.code
@@ -126,11 +154,24 @@ class SetupUse:
 
     @staticmethod
     def _held(found: Found, versions: Mapping[str, Version]) -> References:
-        """Of the functions that the statement hands over."""
-        statement = found.action.statement
-        code = Code.of([ast.Expr(statement.value) if isinstance(statement, ast.Assign) else statement])
-        handed = (versions[name].saved.references for name in code.references.reads if name in versions)
-        return join([References(code.indirect_reads), *handed])
+        """The globals of the functions that the statement hands over, and the data that the library may change."""
+        code = _given_in(found.action.statement)
+        handed = [versions[name] for name in code.references.reads if name in versions]
+        data = frozenset(each.name for each in handed if each.is_held)
+        return join([References(code.indirect_reads | data), *(each.saved.references for each in handed)])
+
+
+def _given_in(statement: ast.stmt) -> Code:
+    if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
+        return Code.of([ast.Expr(each) for each in (*call.args, *(keyword.value for keyword in call.keywords))])
+    return Code.of([ast.Expr(statement.value) if isinstance(statement, ast.Assign) else statement])
+
+
+def note_exports(job: Job, bound: Mapping[str, Any], modules: Iterable[str]) -> None:
+    """A change to a list that a library exports is a change to the library."""
+    if packages := {package_of(each) for each in modules if not is_understood(each)}:
+        said = (*job.references.mentions, *job.code.imports)
+        exports.note(bound.values(), packages, {each.rpartition(".")[2] for each in said if "." in each})
 
 
 def _is_definition(version: Version) -> bool:

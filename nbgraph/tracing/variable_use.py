@@ -29,6 +29,7 @@ class VariableUse:
         self.reads = {Variable.key(name): version.digest if version else "" for name, version in inputs.items()}
         self.changed: list[Version] = []
         self.released: list[Version] = []
+        self._handed: Collection[str] = ()
 
     def find_changes(self, code: Code, mentions: Collection[str], uses: bool = True, draws: bool = True) -> None:
         if changeable := [version for version in self.inputs if not version.saved.frozen]:
@@ -37,6 +38,12 @@ class VariableUse:
             ]
             how = changes.Handling(uses, drawn_on, code.shape.changes, mentions)
             self.changed = changes.find_changed(changeable, self.visible, self.survey, how)
+
+    def hand_over(self, names: Collection[str]) -> None:
+        """A library now holds these very objects, so no copy can take their place."""
+        self._handed = names
+        given = (each for each in self.inputs if each.name in names and each.is_plain_data)
+        self.changed += [each for each in given if each not in self.changed]
 
     def assume_changed(self) -> None:
         """A thread that the cell has left running may change any of its inputs, and at any time."""
@@ -98,6 +105,8 @@ class VariableUse:
         present = {name: value for name, value in values.items() if value is not MISSING}
         versions = seal(present, targets, self.survey, lineage, **sealing)
         recognise_secrets(present, versions)
+        for name in versions.keys() & {*self._handed, *(old.name for old in self.released if old.is_held)}:
+            versions[name].is_held = versions[name].is_plain_data
         for old in self.changed:
             if old.is_remade and (new := versions.get(old.name)) and new.digest == old.digest and old.name not in bound:
                 new.digest = digest_of(old.digest, lineage())  # The change does not show in its pickle.

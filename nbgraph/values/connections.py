@@ -18,11 +18,13 @@ class Watch(NamedTuple):
     """Plain data that differs after any change."""
     holds: Callable[[Collection[str]], bool]
     """Whether that is so for code with these mentions."""
+    is_remote: bool = False
+    """Whether even a use that changes nothing goes to a server."""
 
     @classmethod
-    def unless(cls, mark: Any, methods: str) -> "Watch":
+    def unless(cls, mark: Any, methods: str, is_remote: bool = False) -> "Watch":
         """These methods change it and leave the mark as it is."""
-        return cls(mark, frozenset(f".{name}" for name in methods.split()).isdisjoint)
+        return cls(mark, frozenset(f".{name}" for name in methods.split()).isdisjoint, is_remote)
 
 
 class Statements:
@@ -51,4 +53,5 @@ def watch_of_driver(obj: Any) -> Watch | None:
     return Watch(
         statements.writes,
         lambda said: not readers.isdisjoint(said) and writers.union(libraries.words.uploads).isdisjoint(said),
+        is_remote=True,
     )

@@ -24,8 +24,6 @@ PLAIN_METACLASSES = {"builtins", "abc", "enum", "typing", "typing_extensions", "
 MAKE_CLASSES = ("__main__", "abc", "types", "dataclasses")
 """The homes of classes that belong to the notebook. A copy of a library's class would be another class."""
 
-MOST_NAMED = 8
-"""A value with more functions of libraries is not one that is called by any of their names."""
 ESSENTIALS = ("__module__", "__slots__", "__orig_bases__", "__doc__")
 DERIVED = {"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__slots__"}
 FUNCTION_STATE = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
@@ -64,7 +62,7 @@ def _mention_of(name: str) -> References:
 @handles("builtins.function")
 def reduce_function(function: types.FunctionType, walk: Walk) -> Any:
     if is_importable(function, walk):
-        if len(walk.references) < MOST_NAMED or walk.survey.is_local(function.__module__):
+        if walk.is_at_start or walk.survey.is_local(function.__module__):
             walk.references.append(_mention_of(function.__name__))
         return NotImplemented
     scope, references = function.__globals__, references_of(function.__code__)

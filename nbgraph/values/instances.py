@@ -5,6 +5,7 @@ A `__getstate__` may leave things out, and a `__new__` or `__setitem__` may coun
 
 import copyreg
 import types
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -27,10 +28,14 @@ def reduce_instance(obj: Any, is_users: Any) -> Any:
     return _as_it_is(obj) if homes and all(home == "__main__" or is_users(home) for home in homes) else None
 
 
-def reduce_by_attributes(obj: Any) -> Any:
-    """None unless all of it is written in Python."""
+def reduce_by_attributes(obj: Any, is_understood: Callable[[str], bool]) -> Any:
+    """None unless it is plain Python. A handle is not, nor is what holds a native object that is not understood."""
     own = (base for base in type(obj).__mro__ if f"{base.__module__}.{base.__name__}" not in TRANSPARENT)
-    return _as_it_is(obj) if all(map(is_written_in_python, own)) else None
+    if not all(map(is_written_in_python, own)) or hasattr(type(obj), "close") or hasattr(type(obj), "__exit__"):
+        return None
+    held = map(type, vars(obj).values() if type(obj).__dictoffset__ else ())
+    is_plain = all(is_written_in_python(each) or is_understood(str(each.__module__)) for each in held)
+    return _as_it_is(obj) if is_plain else None
 
 
 def is_written_in_python(cls: type) -> bool:

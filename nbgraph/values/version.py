@@ -70,6 +70,8 @@ class Version:
     """Whether it stays live whatever happens to it, since it can be neither restored nor made again."""
     is_remade = False
     """Whether it is made again by running its writer, and is unpickled only while that cannot be done."""
+    is_held = False
+    """Whether a library has been set up with it, and may change it."""
     fingerprint: str | None = None
     is_quick = True
     aggregates: frozenset[int] = frozenset()
@@ -108,6 +110,10 @@ class Version:
     @property
     def is_live(self) -> bool:
         return self.value is not MISSING
+
+    @property
+    def is_plain_data(self) -> bool:
+        return not (self.saved.frozen or self.saved.opaque or callable(self.value))
 
     @property
     def can_be_restored(self) -> bool:

@@ -5,7 +5,7 @@ import inspect
 import pickle
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -86,15 +86,31 @@ def place_of(buffer: Any) -> tuple[int, int] | None:
 
 
 class ModuleGlobal:
-    """Pickles as a reference to a local module's own object. Changes to that are the module's."""
+    """Pickles as a reference to a module's own object. Changes to that are the module's."""
 
     def __init__(self, home: str, name: str) -> None:
         self.home, self.name = home, name
 
     @classmethod
     def of(cls, value: Any, survey: Survey) -> "ModuleGlobal | None":
+        if id(value) in exports:
+            return cls(*exports[id(value)][1:])
         homes = (each for each in list(rebuild.module_globals.items()) if survey.is_local(each[0]))
         return next((cls(home, name) for home, own in homes for name, obj in own.items() if obj is value), None)
+
+
+class Exports(dict[int, tuple[Any, str, str]]):
+    """By identity: each list, dict and set that a cell has taken from a library, with its module and its name there."""
+
+    def note(self, values: Iterable[Any], packages: Collection[str], names: Collection[str]) -> None:
+        """`names` are the attributes that may have led to these values."""
+        if wanted := {id(each) for each in values if type(each) in (list, dict, set)}:
+            for home, module in [each for each in sys.modules.items() if each[0].partition(".")[0] in packages]:
+                scope = getattr(module, "__dict__", {})
+                self.update({id(scope[n]): (scope[n], home, n) for n in scope.keys() & names if id(scope[n]) in wanted})
+
+
+exports = process.one(Exports)
 
 
 class TooBig(Exception):
@@ -183,6 +199,11 @@ class Walk:
             return reduction
         return (*reduction[:3], *(None if items is None else iter(items) for items in reduction[3:]))
 
+    @property
+    def is_at_start(self) -> bool:
+        """Whether the object in hand is the first that it meets."""
+        return not self._reduced and not self._as_stored
+
     def digesting(self) -> bool:
         """For handlers whose answer differs between storing and digesting."""
         self._varies = True
@@ -216,8 +237,8 @@ class Walk:
         self.outside |= outside
         return rebuild.unrestorable, (watch.mark,) if watch else ()
 
-    def standard(self, obj: Any) -> Any:
-        """What `pickle` would do."""
+    def standard(self, obj: Any, by_attributes: Any = None) -> Any:
+        """What `pickle` would do. `by_attributes` is a reduction to digest it by, if it refuses."""
         custom = copyreg.dispatch_table.get(type(obj))
         try:
             return custom(obj) if custom else obj.__reduce_ex__(5)
@@ -225,7 +246,7 @@ class Walk:
             raise
         except Exception as error:
             fall_back(f"a {type(obj).__name__} does not pickle", error, is_ours=False)
-        if (reduction := instances.reduce_by_attributes(obj)) is None:
+        if (reduction := by_attributes or instances.reduce_by_attributes(obj, self.survey.is_understood)) is None:
             return self.give_up(obj, is_connection(obj))
         self.refusing.append(obj)
         return reduction
@@ -246,7 +267,8 @@ class Walk:
         self.modules.add(home)
         if cls is ModuleGlobal:
             self.modules.add(obj.home)
-            return rebuild.module_global, (obj.home, obj.name)
+            maker = rebuild.module_global if self.survey.is_local(obj.home) else rebuild.module_attribute
+            return maker, (obj.home, obj.name)
         if handler := _handler_for(cls):
             return self._handle(handler, obj)
         for keeper in () if self.survey.is_local(home) else (home, home.partition(".")[0]):

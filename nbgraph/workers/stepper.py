@@ -89,7 +89,7 @@ class Stepper:
                 seen.end_step()
 
     def close(self, has_ended: bool) -> None:
-        self._body.ledger.close(has_ended)
+        self._body.close(has_ended)
 
     def vouch_for_inputs(self) -> None:
         self._body.vouch_for_inputs()

@@ -25,6 +25,7 @@ with open("orders.csv", newline="") as file:
         except InvalidOperation:
             log.warning("no amount in %s", row)
             rejected.append(row)
+orders = slow("work", sorted(orders))
 log.info("read %d orders", len(orders))
 
 # %%

@@ -19,7 +19,7 @@ weekly = sales.rolling(7).mean().dropna()
 
 # %%
 # %%node slow
-figure = px.line(weekly)
+figure = slow("work", px.line(weekly))
 
 # %%
 # %%node style

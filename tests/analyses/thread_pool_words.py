@@ -22,7 +22,7 @@ def count(path):
 # %%node slow
 with ThreadPoolExecutor(3) as pool:
     futures = {pool.submit(count, path): path.stem for path in sorted(folder.glob("*.txt"))}
-    counts = {futures[future]: future.result() for future in as_completed(futures)}
+    counts = slow("work", {futures[future]: future.result() for future in as_completed(futures)})
 print(len(counts), "shards")
 
 # %%

@@ -24,7 +24,7 @@ climate.heat.attrs["units"] = "K"
 # %%
 # %%node slow
 by_month = climate.heat.groupby("time.month")
-climate["anomaly"] = by_month - by_month.mean()
+climate["anomaly"] = slow("work", by_month - by_month.mean())
 
 # %%
 # %%node report

@@ -5,6 +5,8 @@ import os
 import time
 
 _ticks = os.open(os.environ["TICKS"], os.O_WRONLY | os.O_APPEND)
+stalls = []
+"""The seconds that the next calls of `slow` take, for a test that interrupts one."""
 
 
 def tick(name):
@@ -14,8 +16,8 @@ def tick(name):
 def slow(name, value=None):
     """A stand-in for a long computation."""
     tick(name)
-    time.sleep(0.13)
+    time.sleep(stalls.pop() if stalls else 0.13)
     return value
 
 
-builtins.tick, builtins.slow = tick, slow
+builtins.tick, builtins.slow, builtins.stalls = tick, slow, stalls
