@@ -87,7 +87,7 @@ def run_all(notebook, cells):
 def interrupt_the_work(notebook, source):
     header, _, body = source.partition("\n")
     name = header.split()[1]
-    notebook.ask("stalls.append(60)")
+    notebook.ask("stalls.append(2)")
     notebook.cells[name] = f"{header}\ntick({name!r})\n{body}"
     sent = notebook.send(notebook.cells[name], name)
     eventually(lambda: "work" in notebook.take_ran())
@@ -133,7 +133,7 @@ def test_edits_and_a_restart_equal_a_clean_run(name, notebook, clean_run):
     for package in needs.split():
         pytest.importorskip(package)
     cells = cells_of(name)
-    work = "work" if 'slow("work"' in cells["slow"] else "slow"
+    work = "work" if 'slow("work"' in "".join(cells.values()) else "slow"
     first = run_all(notebook, cells)["result"]
 
     cells = edited(cells, above)

@@ -43,10 +43,8 @@ def test_a_function_that_is_added_to_a_connection_reaches_its_queries(notebook):
 
 def test_a_query_that_asks_the_date_is_never_restored(notebook):
     ask = "con.execute(\"select strftime('%s', 'now'), date('now')\").fetchone()"
-    notebook.run(
-        f"%%node ask\nimport sqlite3\ndef ask():\n    con = sqlite3.connect(':memory:')\n    return {ask}\nnow = slow('ask', ask())",
-        ticks=False,
-    )
+    define = f"import sqlite3\ndef ask():\n    con = sqlite3.connect(':memory:')\n    return {ask}"
+    notebook.run(f"%%node ask\n{define}\nnow = slow('ask', ask())", ticks=False)
 
     notebook.restart()
 

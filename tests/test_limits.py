@@ -5,14 +5,15 @@ import pytest
 READ_IN_C = "ctypes.CDLL(None).access(b'fl' + b'ag', 0) == 0"
 
 
-def test_a_file_that_unknown_native_code_opens_needs_reads(notebook):
-    notebook.run(f"%%node blind\nimport ctypes\nblind = {READ_IN_C}")
-    notebook.run(f"%%node told --reads flag\ntold = {READ_IN_C}")
+def test_a_slow_read_by_unknown_native_code_is_found_by_verify_and_followed_with_reads(notebook):
+    notebook.run(f"%%node cheap\nimport ctypes\ncheap = {READ_IN_C}")
+    notebook.run(f"%%node blind\nblind = slow('blind', {READ_IN_C})")
+    notebook.run(f"%%node told --reads flag\ntold = slow('told', {READ_IN_C})")
 
     notebook.write("flag", "")
-    notebook.ask("%graph run")
+    notebook.restart()
 
-    assert notebook["blind, told"] == (False, True)
+    assert notebook["cheap, told"] == (True, True)
     assert "blind differs" in notebook.ask("%graph verify").text
 
 
@@ -25,9 +26,9 @@ def test_a_file_that_unknown_native_code_makes_needs_writes(notebook):
     assert (notebook.folder / "made").exists()
 
 
-def test_the_clock_and_unseeded_chance_are_cached_unless_always(notebook):
-    notebook.run("%%node kept\nimport random, time\nkept = time.time(), random.random()")
-    notebook.run("%%node anew --always\nanew = time.time(), random.random()")
+def test_an_unseeded_draw_is_restored_unless_always(notebook):
+    notebook.run("%%node kept\nimport random\nkept = random.random()")
+    notebook.run("%%node anew --always\nanew = random.random()")
     kept, anew = notebook["kept, anew"]
 
     notebook.restart()
@@ -35,29 +36,29 @@ def test_the_clock_and_unseeded_chance_are_cached_unless_always(notebook):
     assert notebook["kept"] == kept and notebook["anew"] != anew
 
 
-def test_an_unknown_setting_is_not_undone_and_what_ran_under_it_is_not_stored(notebook):
+def test_a_deleted_call_is_not_undone_and_what_ran_under_it_is_stale(notebook):
     notebook.run("%%node setup\nimport calendar\ncalendar.setfirstweekday(6)")
     notebook.run("%%node use\nfirst = calendar.firstweekday()")
 
     notebook.run("%%node setup\nimport calendar")
-    assert notebook["first"] == 6
+    assert notebook.states["use"] == "stale"
     assert "only a restart undoes" in notebook.shown("use")
 
     notebook.restart()
     assert notebook["first"] == 0
 
 
-def test_an_object_that_a_library_holds_is_not_rewound(notebook):
+def test_an_object_that_a_library_was_set_up_with_is_rewound(notebook):
     notebook.run("%%node sink\nimport io, logging\nsink = io.StringIO()")
     notebook.run("%%node hook\nlogging.getLogger('x').addHandler(logging.StreamHandler(sink))")
     notebook.run("%%node say\nlogging.getLogger('x').error('one')")
 
     notebook.run("%%node say\nlogging.getLogger('x').error('two')")
 
-    assert notebook["sink.getvalue()"] == "one\ntwo\n"
+    assert notebook["sink.getvalue()"] == "two\n"
 
 
-def test_ipythons_history_is_no_input(notebook):
+def test_ipythons_history_makes_a_node_volatile(notebook):
     notebook.run("%%node first\n1")
 
     assert "uses IPython's history" in notebook.run("%%node second\nsecond = _").text
@@ -66,49 +67,47 @@ def test_ipythons_history_is_no_input(notebook):
 @pytest.mark.parametrize(
     ("made", "claim"),
     [
-        ("x = (1, 2.5); y = x", "x is y"),
-        ("import abc\nclass Shape(abc.ABC): pass\nShape.register(int);", "isinstance(1, Shape)"),
+        ("--no-store\nx = (1, 2.5); y = x", "x is y"),
+        ("--no-store\nimport numpy as np\nbig = np.zeros(10**5)", "big.flags.owndata"),
+        ("\nimport abc\nclass Shape(abc.ABC): pass\nShape.register(int);", "isinstance(1, Shape)"),
     ],
 )
-def test_what_a_restore_loses_no_store_keeps(notebook, made, claim):
-    notebook.run(f"%%node make\n{made}")
-    notebook.restart()
-    assert notebook[claim] is False
+def test_what_a_restore_would_lose_is_kept_by_running_again(notebook, made, claim):
+    notebook.run(f"%%node make {made}")
 
-    notebook.run(f"%%node make --no-store\n{made}")
     notebook.restart()
+
     assert notebook[claim] is True
 
 
-def test_a_new_module_that_hides_an_old_one_needs_force(notebook):
+def test_a_new_module_that_hides_an_old_one_is_used_in_the_next_kernel(notebook):
     notebook.write("late/util.py", "def which(): return 'late'")
     notebook.run("%%node use\nimport sys\nsys.path.append('late')\nimport util\nwhich = util.which()")
     notebook.write("util.py", "def which(): return 'near'")
-    notebook.restart()
-    assert notebook["which"] == "late"
 
-    notebook.ask("%graph run use --force")
+    notebook.restart()
 
     assert notebook["which"] == "near"
 
 
-def test_a_comment_that_is_read_by_reflection_is_unseen(notebook):
+def test_a_comment_that_is_read_by_reflection_needs_force(notebook):
     source = "%%node define\nimport inspect\ndef f():\n    return 1  # {}"
     notebook.run(source.format("old"))
-    notebook.run("%%node blind\nblind = inspect.getsource(f)[-4:-1]")
-
     notebook.run(source.format("new"))
 
-    assert (notebook.ran, notebook["blind"]) == ([], "old")
+    notebook.ask("%graph run define --force")
+    notebook.run("%%node read\ncomment = inspect.getsource(f)[-4:-1]")
+
+    assert notebook["comment"] == "new"
 
 
-def test_an_open_figure_is_drawn_on_again(open_notebook):
+def test_an_open_figure_is_drawn_on_once(open_notebook):
     notebook = open_notebook(env={"MPLBACKEND": "agg"})
     notebook.run("%%node open\nimport matplotlib.pyplot as plt\nplt.figure();")
     notebook.run("%%node draw\nplt.plot([1]);")
 
     notebook.run("%%node draw\nplt.plot([2]);")
-    assert notebook["len(plt.gca().lines)"] == 2
+    assert notebook["len(plt.gca().lines)"] == 1
 
     notebook.restart()
     assert notebook["len(plt.gca().lines)"] == 1
@@ -129,14 +128,6 @@ def test_a_large_plain_value_that_a_plain_cell_has_changed_blocks_a_node_between
     said = notebook.run("%%node between\nfirst = big[0]", after="make").text
 
     assert "cannot be put back" in said and notebook.ran == []
-
-
-def test_a_restored_array_does_not_own_its_memory_and_a_memo_starts_empty(notebook):
-    notebook.run("%%node make\nimport functools, numpy as np\nbig, f = np.zeros(10**5), functools.cache(abs)\nf(1)")
-
-    notebook.restart()
-
-    assert notebook["big.flags.owndata, f.cache_info().currsize, _"] == (False, 0, "")
 
 
 def test_what_reruns_more_than_it_must(notebook):

@@ -4,6 +4,7 @@ import importlib
 import json
 import re
 from functools import partial
+from glob import has_magic
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -17,7 +18,7 @@ from nbgraph.tracing.context import current
 from nbgraph.tracing.patches import Patches
 from nbgraph.values.digests import ABSENT
 
-ABOUT_ONE = {"_info", "_exists", "_isfile", "_isdir", "_size", "_cat_file"}
+ABOUT_ONE = {"_info", "_exists", "_isfile", "_isdir", "_size", "_cat", "_cat_file"}
 GO_ON_WITH_ONE = re.compile(r"\w*fetch\w*|_?set_session|_connect|close_session|_close")
 TAGS = ("ETag", "etag", "VersionId", "generation", "md5Hash", "blob_id")
 NAMES_THE_SERVER = re.compile("endpoint|host|account_name|project")
@@ -69,7 +70,12 @@ def watch(asyn: Any, patches: Patches) -> None:
         if (seen := current()) is None:
             return original(loop, request, *args, **kwargs)
         name, system = getattr(request, "__name__", ""), getattr(request, "__self__", None)
-        if name in ABOUT_ONE and args and system is not None:
+        is_one = (
+            args
+            and isinstance(args[0], str)
+            and not (name == "_cat" and (has_magic(args[0]) or kwargs.get("recursive")))
+        )
+        if name in ABOUT_ONE and is_one and system is not None:
             file_systems[id(system)] = system
             key = RemoteObject.at(library.name, _store_of(system), str(args[0]))
             readers.reads_remote(seen, key, partial(_tag, system), str(args[0]))

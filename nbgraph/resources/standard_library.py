@@ -1,7 +1,7 @@
 """The parts of Python and its shell that are understood: all that they do shows in values, files or resources."""
 
 WITHOUT_STATE = """
-    __future__ abc array ast base64 binascii bisect blake2 builtins bz2 cmath collections collections_abc colorsys
+    __future__ array ast base64 binascii bisect blake2 builtins bz2 cmath collections collections_abc colorsys
     configparser contextlib contextvars copy dataclasses datetime difflib elementtree enum errno filecmp
     fileinput fnmatch fractions frozen_importlib frozen_importlib_external functools genericpath getpass glob
     graphlib gzip hashlib heapq hmac html io ipaddress itertools json keyword lzma math ntpath
@@ -12,6 +12,8 @@ OF_THE_SYSTEM = r"getlogin|uname|cpu_count|times|getloadavg|statvfs|umask|nice|p
 
 UNDERSTOOD = dict.fromkeys(WITHOUT_STATE.split(), "") | {
     "IPython": r"register\w*|for_type\w*|set_\w+|run_cell|push|ev|ex",
+    "ipykernel": "",
+    "abc": "register",
     "asyncio": r"create_task|ensure_future|call_\w+|set_\w+",
     "calendar": "(set)?firstweekday",
     "codecs": r"register\w*",

@@ -65,8 +65,9 @@ class Above:
         return {package: digest_of(digests) for package, digests in found.items()}
 
     def names_set(self, site: Site, package: str) -> set[str]:
-        """Those of the things in this package that they have set."""
-        found = (each for line in _lines(site) for each in self._set_up_by(line.statement))
+        """Those of the things in this package that they have set, or that the step will."""
+        found = [each for line in _lines(site) for each in self._set_up_by(line.statement)]
+        found += [each for each, _ in setups_of(site.code, self._values, self._workspace.world)]
         own = {""} if package in self._seen.whole.configured else set()
         return own.union(*(each.names for each in found if each.package == package))
 

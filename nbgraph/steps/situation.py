@@ -153,6 +153,6 @@ class Situation:
         """If the kernel has a set-up that a clean run would not have here: a digest that is good in it alone."""
         setups, inherited = self._world[Setup], self._recorder.job.state.get(key)
         differences = setups.differences(key.name, inherited.digest if inherited else "")
-        if self._above.names_set(self.site, key.name).issuperset(differences):
+        if not differences or self._above.names_set(self.site, key.name).issuperset(differences):
             return None
         return digest_of(self.scope.digest(key), setups.digest_in_force(key.name))

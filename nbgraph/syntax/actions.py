@@ -42,7 +42,7 @@ class Actions:
         self.imported: dict[str, tuple[str, ...]] = {}
         """For each name that an import binds: its module, and the attribute of that if it is one."""
         self.definitions: list[Any] = []
-        self.locals = set(parameters)
+        self.parameters, self.locals = frozenset(parameters), set(parameters)
         declared: set[str] = set()
         for node in (each for statement in statements for each in in_scope(statement)):
             if isinstance(node, ast.Global):

@@ -80,6 +80,13 @@ class Place(NamedTuple):
     actions: Actions
     scope: dict[str, Any]
     is_import: bool = False
+    has_plain_arguments: bool = False
+    """Whether it is a function that the cell calls for its effect, and hands no data."""
+
+    def is_handed_data(self, action: Action) -> bool:
+        own = self.actions.locals - self.actions.parameters if self.has_plain_arguments else self.actions.locals
+        outer = (self.scope.get(each) for each in action.handed if each not in self.actions.locals)
+        return not own.isdisjoint(action.handed) or any(map(_is_data, outer))
 
 
 @lru_cache(1024)
@@ -148,7 +155,8 @@ def may_set_up(root: Any) -> bool:
 def setups_in(place: Place, modules: LocalModules) -> Iterator[Found]:
     for action in place.actions.found:
         root = _root(action, place)
-        if not (package := _owner(root)):
+        home = place.actions.imported.get(action.root, ("",))[0] if root is not None else ""
+        if not (package := _owner(root) or package_of(home)):
             continue
         if action.kind == "assignment" or (may_assign_to(action) and type(_holder(action, root)) in CONTAINERS):
             is_local = modules.is_local(package)
@@ -191,7 +199,7 @@ def _sets_up(action: Action, root: Any, package: str, place: Place) -> bool:
     names = [name, getattr(root, "__name__", ""), *(each for each in action.path if isinstance(each, str))]
     if all(is_followed(package, each) for each in names):
         return False
-    has_data = any(each in place.actions.locals or _is_data(place.scope.get(each)) for each in action.handed)
+    has_data = place.is_handed_data(action)
     if action.kind == "kept call":
         # A class of such a name makes an object, and `add_features(table)` makes a table.
         return bool(SETS.match(name)) and not name[0].isupper() and not (has_data and name.startswith(("add", "use")))

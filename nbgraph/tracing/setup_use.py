@@ -29,8 +29,11 @@ from nbgraph.tracing.setup_calls import (
     setups_in,
 )
 from nbgraph.values.digests import digest_of
+from nbgraph.values.passes import can_change
 from nbgraph.values.version import MISSING, Version
 from nbgraph.values.walk import exports
+
+DEFINITIONS = (types.ModuleType, type, types.FunctionType)
 
 
 class Causes(NamedTuple):
@@ -43,7 +46,10 @@ class Causes(NamedTuple):
 def setups_of(code: Code, namespace: dict[str, Any], world: World) -> list[tuple[Found, Place]]:
     modules = world.modules
     own = Place(Actions(code.tree.body), namespace)
-    places = [own, *places_behind(code.references, namespace, modules), *places_on_import(code.imports, modules)]
+    plain = {each.name for each in own.actions.found if each.kind == "call" and not own.is_handed_data(each)}
+    behind = places_behind(code.references, namespace, modules)
+    places = [own, *(each._replace(has_plain_arguments=each.actions.name in plain) for each in behind)]
+    places += places_on_import(code.imports, modules)
     return [(found, place) for place in places for found in setups_in(place, modules)]
 
 
@@ -171,7 +177,8 @@ def note_exports(job: Job, bound: Mapping[str, Any], modules: Iterable[str]) -> 
     """A change to a list that a library exports is a change to the library."""
     if packages := {package_of(each) for each in modules if not is_understood(each)}:
         said = (*job.references.mentions, *job.code.imports)
-        exports.note(bound.values(), packages, {each.rpartition(".")[2] for each in said if "." in each})
+        data = (each for each in bound.values() if can_change(type(each)) and not isinstance(each, DEFINITIONS))
+        exports.note(data, packages, {each.rpartition(".")[2] for each in said if "." in each})
 
 
 def _is_definition(version: Version) -> bool:

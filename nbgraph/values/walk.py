@@ -100,11 +100,11 @@ class ModuleGlobal:
 
 
 class Exports(dict[int, tuple[Any, str, str]]):
-    """By identity: each list, dict and set that a cell has taken from a library, with its module and its name there."""
+    """By identity: each changeable global that a cell has taken from a library, with its module and its name."""
 
     def note(self, values: Iterable[Any], packages: Collection[str], names: Collection[str]) -> None:
         """`names` are the attributes that may have led to these values."""
-        if wanted := {id(each) for each in values if type(each) in (list, dict, set)}:
+        if wanted := {id(each) for each in values}:
             for home, module in [each for each in sys.modules.items() if each[0].partition(".")[0] in packages]:
                 scope = getattr(module, "__dict__", {})
                 self.update({id(scope[n]): (scope[n], home, n) for n in scope.keys() & names if id(scope[n]) in wanted})
@@ -303,7 +303,8 @@ class Walk:
         self.wraps = self.lazy = True  # Its options are known only by the cell that made it.
         self.hides_reads.add(type(obj).__module__)
         self.references.append(references_of(function.__code__))
-        return (rebuild.unrestorable, (type(obj), function)) if self.digesting() | self.watching() else None
+        meaning = type(obj), function.__code__, function.__defaults__, function.__closure__
+        return (rebuild.unrestorable, meaning) if self.digesting() | self.watching() else None
 
 
 def constant_name(obj: Any, home: str | None = None) -> str | None:

@@ -149,6 +149,8 @@ class Attempt:
         if error and not self._keeps_what_it_made(error):
             return Outcome(recorder.discard(), recorder.outputs, error=error)
         written = self._slowly(error, recorder.seal, bound, is_partial=error is not None)
+        for version in written.values() if recorder.has_left_threads else ():
+            version.is_quick = True  # However large, it is looked at again before each use.
         error = error or self._lacks_a_temporary(bound, written)
         result = recorder.result(written)
         if error:

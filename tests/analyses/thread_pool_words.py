@@ -15,14 +15,15 @@ for number in range(6):
 # %%
 # %%node counter
 def count(path):
-    return Counter(path.read_text().split())
+    words = path.read_text().split()
+    return Counter(slow("work", words) if path.stem == "0" else words)
 
 
 # %%
 # %%node slow
 with ThreadPoolExecutor(3) as pool:
     futures = {pool.submit(count, path): path.stem for path in sorted(folder.glob("*.txt"))}
-    counts = slow("work", {futures[future]: future.result() for future in as_completed(futures)})
+    counts = {futures[future]: future.result() for future in as_completed(futures)}
 print(len(counts), "shards")
 
 # %%
