@@ -3,6 +3,7 @@
 from nbgraph.notebook.cell import Cell
 from nbgraph.syntax.sites import Sites
 from nbgraph.tracing.trace import SlowLine
+from nbgraph.traversal import reach
 
 
 class Holders:
@@ -10,6 +11,12 @@ class Holders:
 
     def __init__(self) -> None:
         self._lines: dict[Cell, tuple[SlowLine, ...]] = {}
+        self.drawn: dict[Cell, tuple[str, ...]] = {}
+        """The statements that gave something by chance, and that no slow work is known to rest on."""
+
+    def drawn_above(self, cell: Cell) -> tuple[str, ...]:
+        ancestors = reach(cell.parents, lambda each: each.parents) if self.drawn else ()
+        return tuple(site for each in ancestors for site in self.drawn.get(each, ()))
 
     def note(self, cell: Cell, lines: tuple[SlowLine, ...]) -> None:
         if kept := lines and tuple(line for line in lines if line.keys):

@@ -77,6 +77,7 @@ def stepping_of(engine: Engine, step: Step, forced: Reason | None, time_left: fl
         redraws=why is Why.DRAWN_AGAIN or step.attempts > 0,
         allows_stand_ins=why is not Why.REMADE,
         taken=engine.results.holders.taken_from(step.cell),
+        drawn_above=engine.results.holders.drawn_above(step.cell),
         time_left=time_left,
         past=step.cell.result.trace.lines if step.cell.result and not step.cell.partial else (),
     )

@@ -251,6 +251,8 @@ class Run:
     def _conclude_attempt(self, step: Step, number: int, outcome: Outcome) -> m.Event:
         redo, error = self._redo, outcome.error
         self._engine.results.note_steps(step.cell, outcome.lines)
+        if outcome.drawn:
+            self._engine.results.holders.drawn[step.cell] = outcome.drawn
         if isinstance(error, Held):
             step.cell.record(started=None, attempts=0)
             raise Stop("stale", policy.too_long(step.cell, error.args[0]))

@@ -81,8 +81,10 @@ class Body:
         return first_unfollowed(modules.behind(job.modules), job.references) is not None
 
     def close(self, has_ended: bool) -> None:
-        if self.ledger.has_draws and self.may_run_again:
-            self.ledger.keep_draws()
+        if self.recorder.seconds > SLOW:
+            self.ledger.keep_draws_above()
+        if self.ledger.draws and self.may_run_again:
+            self.ledger.keep_draws(only_from_generators=self.recorder.seconds < SLOW)
         self.ledger.close(has_ended)
 
     def may_feed_slow_work(self, site: Site) -> bool:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
@@ -38,6 +39,16 @@ def merged(lines: Iterable[SlowLine]) -> tuple[SlowLine, ...]:
     )
 
 
+class Draw(NamedTuple):
+    """A quick statement that has been stored for its random numbers."""
+
+    site: Site
+    line: SlowLine
+    parts: Mapping[str, str]
+    is_from_generator: bool
+    """As opposed to the system's randomness, which many libraries take in passing."""
+
+
 class Ledger:
     """A statement that has been slow has a *mark* in the cache: its time, and the parts that it first took."""
 
@@ -48,7 +59,9 @@ class Ledger:
         """One for each time, in the order that they ended."""
         self.taken = set(stepping.taken)
         self.slow_steps = 0
-        self._draws: list[tuple[Site, SlowLine, Mapping[str, str]]] = []
+        self.draws: list[Draw] = []
+        """Those that are not looked for in a later attempt, unless slow work comes to rest on them."""
+        self._drawn_above = stepping.drawn_above
         self._began = time.perf_counter()
         self._seconds: dict[Site, float | None] = {}
         self._own_marks: dict[Site, Trace] = {}
@@ -82,23 +95,25 @@ class Ledger:
         if past.seconds / past.times > SLOW and expected > limit - (time.perf_counter() - self._began):
             raise Held(expected + time.perf_counter() - self._began)
 
-    def add_draw(self, site: Site, line: SlowLine, parts: Mapping[str, str]) -> None:
-        """A quick statement has been stored for its random numbers. That counts only once `keep_draws` says so."""
-        self.taken.update(line.keys)
-        self._draws.append((site, line, parts))
+    def add_draw(self, draw: Draw) -> None:
+        self.taken.update(draw.line.keys)
+        self.draws.append(draw)
 
-    @property
-    def has_draws(self) -> bool:
-        return bool(self._draws)
+    def keep_draws(self, *, only_from_generators: bool = False) -> None:
+        for draw in [each for each in self.draws if each.is_from_generator or not only_from_generators]:
+            self.draws.remove(draw)
+            self._add(draw.site, [draw.line], draw.parts)
 
-    def keep_draws(self) -> None:
-        while self._draws:
-            drawing, line, its_parts = self._draws.pop()
-            self._add(drawing, [line], its_parts)
+    def keep_draws_above(self) -> None:
+        sites, self._drawn_above = self._drawn_above, ()
+        for site in sites:
+            mark = Trace({OWNER: ""}, {}, seconds=SLOW / 100, made=time.time())
+            self._shelf.cache.put(self._shelf.key_anywhere(f"mark {site}"), mark, {})
 
     def add(self, site: Site, lines: Iterable[SlowLine], parts: Mapping[str, str]) -> None:
         """A step has been stored or restored."""
         self.keep_draws()
+        self.keep_draws_above()
         self._add(site, lines := list(lines), parts)
         self.slow_steps += sum(line.seconds for line in lines) > SLOW
 

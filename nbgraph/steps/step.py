@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from nbgraph.fallbacks import fall_back
 from nbgraph.reasons import Reason, Why
-from nbgraph.resources.generators import has_drawn_unseeded
+from nbgraph.resources.generators import Entropy, has_drawn_unseeded
 from nbgraph.steps.body import Body
 from nbgraph.steps.keeping import Keeper
-from nbgraph.steps.ledger import as_changes, merged
+from nbgraph.steps.ledger import Draw, as_changes, merged
 from nbgraph.steps.operands import NotKept
 from nbgraph.steps.patience import deadline_for, looks_slow
 from nbgraph.steps.restoring import Restorer, promote
@@ -132,9 +132,20 @@ class Step:
             body.shelf.cache.discard(self._replaces)
         if own > SLOW:
             self._keep_slow(self._line(own), inner, run)
-        elif site.kind != "turn" and not inner and self._has_drawn(run.seen) and body.may_feed_slow_work(site):
+        elif site.kind != "turn" and not inner:
+            self._keep_if_drawn(own, run)
+
+    def _keep_if_drawn(self, seconds: float, run: Ran) -> None:
+        body, has_drawn = self._body, self._has_drawn(run.seen)
+        # What a library names or seeds by chance is another value in each kernel too.
+        is_by_chance = run.seen.has_entropy and self.value is not None and body.may_run_again
+        if is_by_chance or (has_drawn and body.may_feed_slow_work(self.site)):
+            if not has_drawn:
+                run.seen.read_state(Entropy.key())
             with suppress(NotKept):
-                body.ledger.add_draw(site, *self._store(self._line(own), [], run, A_DRAW_IS_WORTH))
+                body.ledger.add_draw(
+                    Draw(self.site, *self._store(self._line(seconds), [], run, A_DRAW_IS_WORTH), has_drawn)
+                )
 
     def _line(self, seconds: float) -> SlowLine:
         return SlowLine(self.site.digest, self.site.line, self.site.label, seconds, times=1, changes=self._changes)

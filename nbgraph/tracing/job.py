@@ -35,6 +35,8 @@ class Stepping:
     """With this, it is held before a step that is known to take it past so many seconds."""
     past: tuple[SlowLine, ...] = ()
     """Those of the result that the node has."""
+    drawn_above: tuple[str, ...] = ()
+    """The statements in its ancestors that gave something by chance. Slow work here has them restored from then on."""
 
 
 @dataclass(slots=True)
@@ -99,6 +101,7 @@ class Outcome:
     result: Result | None = None
     error: BaseException | None = None
     lines: tuple[SlowLine, ...] = ()
+    drawn: tuple[str, ...] = ()
     needs_main: Reason | None = None
     """Why an attempt off the main thread does not count."""
     prefers_main: bool = False

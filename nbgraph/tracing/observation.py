@@ -59,6 +59,7 @@ class Observation:
         """Packages whose hidden state was changed."""
         self.volatile: Reason | None = None
         self.harm: Reason | None = None
+        self.has_entropy = False
         self.importing = 0.0
         """Seconds spent on imports, which a cache hit does not save."""
         self.inner = b""

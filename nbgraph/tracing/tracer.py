@@ -9,7 +9,7 @@ from nbgraph.library import NO_LIBRARY, Library, libraries
 from nbgraph.process import process
 from nbgraph.resources.key import Versioned, kinds
 from nbgraph.resources.world import World
-from nbgraph.tracing import audit, environment, generators, helper_threads, readers
+from nbgraph.tracing import audit, entropy, environment, generators, helper_threads, readers
 from nbgraph.tracing.imports import Imports
 from nbgraph.tracing.patches import Patches
 
@@ -44,6 +44,7 @@ class Tracer:
                 self.when_imported(kind.module or "sys", partial(self._follow_state, world, kind))
         environment.install(patches, world)
         audit.install(patches)
+        entropy.install(patches)
         helper_threads.install(patches)
         self.when_imported(helper_threads.POOLS, partial(helper_threads.watch_pools, patches))
         for module in list(sys.modules.values()):

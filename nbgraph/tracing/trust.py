@@ -15,7 +15,7 @@ from nbgraph.values.version import Version
 from nbgraph.values.walk import home_of
 
 SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
-IS_NO_STEP = (Why.GIVES_NOTHING, Why.SETS_UP, Why.GIVES_OPAQUE)
+IS_NO_STEP = (Why.GIVES_NOTHING, Why.SETS_UP)
 
 
 def find_unfollowed(
@@ -55,7 +55,9 @@ def _cheap_part(code: Code, lines: Iterable[SlowLine], seconds: float) -> Code:
     if not lines:
         # One statement that is slow as a whole, such as a cell under `%%capture`.
         return Code.of([]) if len(body) == 1 and code.magics else code
-    slow = {line.line for line in lines if not (line.not_kept and line.not_kept.why in IS_NO_STEP)}
+    if any(line.not_kept and line.not_kept.why not in IS_NO_STEP for line in lines):
+        return Code.of([])  # The node is then the least that can be restored in that line's place.
+    slow = {line.line for line in lines if not line.not_kept}
     wholly = (*SIMPLE, ast.For, ast.While, ast.With)
     return Code.of([each for each in body if not (isinstance(each, wholly) and each.lineno in slow)])
 

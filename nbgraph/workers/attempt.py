@@ -59,6 +59,7 @@ class Attempt:
         finally:
             recorder.survey.hashes.clear()
         outcome.stage, outcome.harm, outcome.lines = self._stage, recorder.seen.harm, recorder.lines
+        outcome.drawn = self._stepper.drawn if self._stepper else ()
         return outcome
 
     async def _run_recorded(self) -> BaseException | None:

@@ -68,6 +68,10 @@ class Stepper:
         return merged(self._body.ledger.lines)
 
     @property
+    def drawn(self) -> tuple[str, ...]:
+        return tuple(draw.site.digest for draw in self._body.ledger.draws if not draw.is_from_generator)
+
+    @property
     def overhead(self) -> float:
         return self._body.overhead
 
