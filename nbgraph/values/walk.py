@@ -330,4 +330,8 @@ def home_of(value: Any) -> str:
 def _is_made_to_pickle(cls: type) -> bool:
     """As a model is that frees native memory when it goes. The user's own hooks are never asked."""
     hooks = (getattr(cls, name, None) for name in ("__getstate__", "__setstate__"))
-    return all(isinstance(hook, types.FunctionType) and hook.__module__ != "__main__" for hook in hooks)
+    reduces = [cls.__reduce__] if not hasattr(cls, "close") else [None]
+    return any(
+        all(isinstance(hook, types.FunctionType) and hook.__module__ != "__main__" for hook in way)
+        for way in (hooks, reduces)
+    )
