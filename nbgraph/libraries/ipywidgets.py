@@ -23,7 +23,7 @@ def traits_of(widget: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if not isinstance(value, sys.modules["ipywidgets"].Widget)}
 
 
-library = Library("ipywidgets", "traitlets", is_understood=True, traits_of=traits_of, needs_main_thread=True)
+library = Library("ipywidgets", is_understood=True, traits_of=traits_of, needs_main_thread=True)
 
 
 @library.reduces("Widget")

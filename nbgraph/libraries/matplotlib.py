@@ -17,7 +17,7 @@ from nbgraph.values.walk import Walk
 
 library = Library(
     "matplotlib",
-    *("mpl_toolkits", "matplotlib_inline", "pylab", "cycler", "contourpy", "kiwisolver", "pyparsing"),
+    *("mpl_toolkits", "matplotlib_inline", "cycler", "contourpy", "kiwisolver", "pyparsing"),
     is_understood=True,
     unfollowed=r"(un)?register\w*|addfont|switch_backend|set_loglevel|set_matplotlib_\w+|set_epoch",
     followed_holders=("RcParams",),

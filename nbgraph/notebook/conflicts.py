@@ -22,7 +22,7 @@ def possible_writers(scope_of: ScopeOf, scope: CellScope, inputs: Inputs, refere
             names, theirs = scope_of(other).gather_node()
         except AmbiguousName:
             return False
-        shares_a_file = other.options.writes or not references.paths.isdisjoint(theirs.paths)
+        shares_a_file = other.options.writes or any("*" not in path for path in references.paths & theirs.paths)
         shares_a_value = not exposed.isdisjoint(names) or (draws and idioms.draws(theirs))
         return bool(shares_a_file or shares_a_value or _may_set_state(other, names, theirs))
 

@@ -87,9 +87,16 @@ def end(observation: Observation, previous: Observation | None) -> None:
 
 def note_strays(observation: Observation) -> bool:
     """Whether the run has left any."""
-    left = [each for each in observation.threads if each.is_alive()]
+    left = [each for each in observation.threads if each.is_alive() and not _serves_a_library(each)]
     runs.strays += left
     return bool(left)
+
+
+def _serves_a_library(started: threading.Thread) -> bool:
+    """As those do that a pool or a shell magic keeps."""
+    task = getattr(started, "_target", None) or getattr(started, "function", None) or started.run
+    code = getattr(task, "__code__", None)
+    return code is not None and is_installed(code.co_filename)
 
 
 def has_strays() -> bool:

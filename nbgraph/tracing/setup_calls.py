@@ -60,12 +60,21 @@ class Slot(NamedTuple):
         if value is MISSING and self.get() is MISSING:
             return
         if self.key is None:
-            self.holder.clear()
-            self.holder.extend(value) if isinstance(self.holder, list) else self.holder.update(value)
+            _refill(self.holder, value)
         elif isinstance(self.key, Item):
             self.holder.__delitem__(self.key.key) if value is MISSING else self.holder.__setitem__(self.key.key, value)
         else:
             delattr(self.holder, self.key) if value is MISSING else setattr(self.holder, self.key, value)
+
+
+def _refill(container: Any, contents: Any) -> None:
+    """It is never empty on the way, since the library's threads may be using it."""
+    if isinstance(container, list):
+        container[:] = contents
+        return
+    container.update(contents)
+    for key in [each for each in container if each not in contents]:
+        container.pop(key) if isinstance(container, dict) else container.remove(key)
 
 
 class Found(NamedTuple):
@@ -158,7 +167,8 @@ def setups_in(place: Place, modules: LocalModules) -> Iterator[Found]:
         home = place.actions.imported.get(action.root, ("",))[0] if root is not None else ""
         if not (package := _owner(root) or package_of(home)):
             continue
-        if action.kind == "assignment" or (may_assign_to(action) and type(_holder(action, root)) in CONTAINERS):
+        may_fill = may_assign_to(action) and package not in sys.stdlib_module_names
+        if action.kind == "assignment" or (may_fill and type(_holder(action, root)) in CONTAINERS):
             is_local = modules.is_local(package)
             if not (is_local and place.scope.get("__name__") != "__main__"):
                 yield from _assignment(action, root, package, can_undo=not (place.is_import or is_local))
@@ -224,6 +234,7 @@ def _assignment(action: Action, root: Any, package: str, can_undo: bool) -> Iter
     steps = way if is_whole else action.path
     spelled = "".join(f".{each}" if isinstance(each, str) else f"[{each.key!r}]" for each in steps)
     start = exports[id(root)][2] if id(root) in exports else getattr(root, "__name__", None) or type(root).__name__
+    can_undo &= not (is_whole and package in sys.stdlib_module_names)
     has_slot = can_undo and holder is not MISSING and (is_whole or last != Item(ANY_ITEM))
     yield Found(package, (f"{start}{spelled}",), action, Slot(holder, None if is_whole else last) if has_slot else None)
 

@@ -176,9 +176,13 @@ def _given_in(statement: ast.stmt) -> Code:
 def note_exports(job: Job, bound: Mapping[str, Any], modules: Iterable[str]) -> None:
     """A change to a list that a library exports is a change to the library."""
     if packages := {package_of(each) for each in modules if not is_understood(each)}:
-        said = (*job.references.mentions, *job.code.imports)
+        names = {each.rpartition(".")[2] for each in (*job.references.mentions, *job.code.imports) if "." in each}
+
+        def is_near(module: str) -> bool:
+            return package_of(module) in packages or (module.rpartition(".")[2] in names and not is_understood(module))
+
         data = (each for each in bound.values() if can_change(type(each)) and not isinstance(each, DEFINITIONS))
-        exports.note(data, packages, {each.rpartition(".")[2] for each in said if "." in each})
+        exports.note(data, is_near, names)
 
 
 def _is_definition(version: Version) -> bool:

@@ -102,10 +102,10 @@ class ModuleGlobal:
 class Exports(dict[int, tuple[Any, str, str]]):
     """By identity: each changeable global that a cell has taken from a library, with its module and its name."""
 
-    def note(self, values: Iterable[Any], packages: Collection[str], names: Collection[str]) -> None:
+    def note(self, values: Iterable[Any], is_near: Callable[[str], bool], names: Collection[str]) -> None:
         """`names` are the attributes that may have led to these values."""
         if wanted := {id(each) for each in values}:
-            for home, module in [each for each in sys.modules.items() if each[0].partition(".")[0] in packages]:
+            for home, module in [each for each in sys.modules.items() if is_near(each[0])]:
                 scope = getattr(module, "__dict__", {})
                 self.update({id(scope[n]): (scope[n], home, n) for n in scope.keys() & names if id(scope[n]) in wanted})
 

@@ -70,7 +70,8 @@ class Remote:
                 outcome.error = packing.cannot_come_back(job, versions[key])
             else:
                 outcome.needs_main = Reason(Why.STUCK_ON_WORKER, key.name)
-        outcome.prefers_main = bool(trace.once and trace.once.why is not Why.ONLY_IMPORTS and not job.options.on)
+        needs_kernel = trace.unclean or (trace.once and trace.once.why is not Why.ONLY_IMPORTS)
+        outcome.prefers_main = bool(needs_kernel and not job.options.on)
 
 
 def died(name: str) -> WorkerDied:
