@@ -120,7 +120,8 @@ class Run:
         inputs, references = scope.gather_node()
         if wait := self._wait_for(cell.name, number, scope, inputs, references):
             return wait
-        self.loans.check(scope, map(Variable.key, inputs))
+        if self.loans:
+            self.loans.check(scope, map(Variable.key, inputs))
         if cell.options.typed:
             ports.check(scope, self._engine.workspace)
         if self.turns.is_endless(cell, len(self.tasks.cells)):

@@ -1,7 +1,6 @@
 """What happens before and after every cell: keeping order, and watching the plain ones."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from nbgraph.ipython.saved_order import SavedOrder
@@ -15,8 +14,11 @@ def _whole(hook: Callable[[Any], None]) -> Callable[[Any], None]:
     """IPython goes on with the cell after an interrupt in a callback, so that would only leave work half done."""
 
     def callback(info: Any) -> None:
-        with suppress(KeyboardInterrupt), interrupts:
-            hook(info)
+        try:
+            with interrupts:
+                hook(info)
+        except KeyboardInterrupt:
+            return
 
     return callback
 

@@ -21,7 +21,6 @@ from nbgraph.syntax.options import NO_OPTIONS
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.output import Recording
 from nbgraph.tracing.recorder import Recorder
-from nbgraph.tracing.setup_use import note_exports
 from nbgraph.tracing.trace import Result, Trace
 from nbgraph.tracing.variable_use import VariableUse
 from nbgraph.tracing.workspace import Workspace
@@ -152,8 +151,7 @@ class PlainCells:
 
     def _take_resources(self, run: PlainRun, recorder: Recorder) -> None:
         (use := recorder.resources).take_state()
-        note_exports(recorder.job, run.bound, use.behind)
-        recorder.setups.find(use.behind)
+        recorder.setups.find(use.behind, run.bound)
         use.take_setups(recorder.setups, {})
         run.kept |= use.writes
         if run.bound or run.kept or run.code.shape.changes:

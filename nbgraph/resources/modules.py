@@ -143,12 +143,14 @@ class LocalModules:
         self._world = world
         self.loaded: dict[str, LocalModule] = {}
         self.ever_loaded: set[str] = set()
+        self._has_packages = False
 
     def note(self, name: str, module: ModuleType) -> LocalModule | None:
         if (path := local_path(module)) is None:
             return None
         self.loaded[name] = local = LocalModule(module, path, {Source.key(path): self._world[Source].digest(path)})
         self.ever_loaded.add(name)
+        self._has_packages |= "." in name
         return local
 
     def behind(self, names: Iterable[str]) -> set[str]:
@@ -156,7 +158,8 @@ class LocalModules:
         found = set(names)
         if not self.loaded:
             return found
-        found.update([name for name in self.loaded if any(name.startswith(f"{each}.") for each in found)])
+        if self._has_packages:
+            found.update([name for name in self.loaded if any(name.startswith(f"{each}.") for each in found)])
         pending = list(found)
         while pending:
             name = pending.pop()
@@ -186,7 +189,8 @@ class LocalModules:
             said.update(word.lstrip(".") for *_, references in reached for word in references.mentions)
 
     def asks_the_date(self, names: Collection[str], mentions: Collection[str]) -> bool:
-        return any(references.asks_the_date for *_, references in self.reached(names, mentions))
+        is_local = not self.loaded.keys().isdisjoint(names)
+        return is_local and any(references.asks_the_date for *_, references in self.reached(names, mentions))
 
     def _has_moved(self, name: str) -> bool:
         found = (finder.find_spec(name, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))

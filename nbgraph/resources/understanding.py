@@ -48,7 +48,10 @@ def is_followed(package: str, name: str) -> bool:
 
 def first_unfollowed(modules: Iterable[str], references: References) -> str | None:
     """Of what code with these references may use in these modules: a package, or a name in one."""
-    patterns = {package: found for package in set(map(package_of, modules)) if (found := unfollowed_in(package))}
+    patterns = {}
+    for module in modules:
+        if found := unfollowed_in(package := module.partition(".")[0]):
+            patterns[package] = found
     if not patterns:
         return None
     if whole := [package for package, pattern in patterns.items() if pattern is EVERY_NAME]:

@@ -31,7 +31,7 @@ class Shelf:
 
     def key_anywhere(self, text: str) -> str:
         """One that all folders share."""
-        return digest_bytes(self.cache.salt + os.fsencode(f"{EPOCH} {PYTHON} {text}"))
+        return digest_bytes(self.cache.salt + f"{EPOCH} {PYTHON} {text}".encode("utf-8", "surrogatepass"))
 
     def from_anywhere(self, key: str) -> Iterator[Trace]:
         """This folder's own first."""

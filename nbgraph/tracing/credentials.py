@@ -46,6 +46,8 @@ ISSUED = re.compile(
 )
 ISSUERS = ("sk-", "k_live_", "gh", "glpat-", "hf_", "xox", "aiza")
 """Services start their keys with a mark of their own, so that leaks can be found."""
+ANY_SIGN, SHORT = re.compile("|".join(CUES + ISSUERS)), 200
+"""In short text, one search is quicker than one for each."""
 DOTENV = re.compile(r"\.env(\.(?!example|sample|template)[\w.-]+)?|[\w.-]+\.env")
 DOTENV_LINE = re.compile(r"""(?m)^[ \t]*(?:export +)?([\w.]+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?\s*$)""")
 
@@ -102,11 +104,13 @@ def may_stand_in(text: str) -> bool:
 
 def in_text(text: str) -> None:
     """In code, output or a string: `password="…"`, `"api_key": "…"`, a URL, or a key of a well-known shape."""
+    lowered = text.lower()
+    if len(text) < SHORT and not ANY_SIGN.search(lowered):
+        return
     found: list[tuple[str, str]] = []
     if "@" in text and "://" in text:
         urls = (each for each in IN_URL.finditer(text) if not TEMPLATE.search(each[1]) and each[1].strip("*x"))
         found += [(_of_url(each), "the password in a URL") for each in urls]
-    lowered = text.lower()
     if any(map(lowered.__contains__, ISSUERS)):
         found += [(key, "an API key") for key in ISSUED.findall(text)]
     if ("=" in text or ":" in text) and any(map(lowered.__contains__, CUES)):

@@ -38,7 +38,7 @@ def absolute(path: Any) -> str | None:
         if not isinstance(path, os.PathLike | bytes | str):
             return None
         path = os.fsdecode(path)
-    if (full := _in_full(path)) and os.path.isabs(path) and (seen := current()):
+    if (full := _in_full(path)) and (os.path.isabs(path) if os.altsep else path[0] == os.sep) and (seen := current()):
         seen.absolute.add(full)
     return full
 

@@ -21,7 +21,7 @@ from nbgraph.tracing.observation import REACHES_OUTSIDE
 from nbgraph.tracing.output import Recording
 from nbgraph.tracing.patches import Patches
 from nbgraph.tracing.resource_use import ResourceUse
-from nbgraph.tracing.setup_use import SetupUse, note_exports
+from nbgraph.tracing.setup_use import SetupUse
 from nbgraph.tracing.trace import SLOW, Output, Result, SlowLine, Trace, writes_of
 from nbgraph.tracing.trust import find_unfollowed
 from nbgraph.tracing.variable_use import VariableUse
@@ -118,8 +118,9 @@ class Recorder:
         self.setups = SetupUse(self.job, self.workspace.world, self.workspace.namespace.values)
         self.seen.after_import = self.setups.note_defaults
         self.resources.begin(self._installed)
-        for file in (file for version in self.variables.inputs if not version.lasting for file in version.files):
-            file_use.use(self.seen, file.name, "u")
+        for version in self.variables.inputs:
+            for file in () if version.lasting else version.files:
+                file_use.use(self.seen, file.name, "u")
         self._began = time.perf_counter()
 
     def stop(self) -> None:
@@ -175,10 +176,9 @@ class Recorder:
         job, variables = self.job, self.variables
         variables.is_irreplaceable |= is_partial
         lineage = partial(variables.lineage, job.code, self.resources.reads)
-        note_exports(job, bound, self.resources.behind)
-        self.setups.find(self.resources.behind)
-        if handed := self.setups.handed:
-            variables.hand_over(handed)
+        self.setups.find(self.resources.behind, bound)
+        if self.setups:
+            variables.hand_over(self.setups.handed)
         try:
             # What a `with` has left is stood in for only where that saves time.
             closed = job.code.with_names if self.seconds > SLOW or self.lines or job.operation_key else ()
@@ -209,7 +209,7 @@ class Recorder:
             seen.volatile,
             seen.harm,
             resources.once,
-            warned=any("Warning" in each.get("text", "") for each in outputs) or bool(job.code.magics),
+            warned=bool(job.code.magics or (outputs and any("Warning" in each.get("text", "") for each in outputs))),
             inner=seen.inner,
             secret=seen.secret,
             notes=tuple(seen.notes),
@@ -246,7 +246,9 @@ class Recorder:
     def _reads_of_names(self) -> dict[Key, str]:
         """Which inputs hold which, and, for code that can look up any name, which names there are."""
         job = self.job
-        holders = (each for each in self.variables.inputs if each.links)
+        holders = [each for each in self.variables.inputs if each.links]
+        if not (holders or job.hash_seed or EVERYTHING in job.references.mentions):
+            return {}
         keys = [Holdings.key(each.name) for each in holders if any(link.name in job.inputs for link in each.links)]
         if EVERYTHING in job.references.mentions:
             keys.append(VariableNames.key())

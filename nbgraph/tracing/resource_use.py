@@ -227,8 +227,10 @@ class ResourceUse:
             self.once = Reason(Why.ONLY_IMPORTS)
         if seen.state:
             seen.configured.update(each.name for each in libraries.having("leaves_setup") if each.leaves_setup(seen))
+        if not (use or seen.configured):
+            return
         changes = use.changes(written, self.writes, self._causes)
-        for package in sorted(changes.keys() | seen.configured) if changes or seen.configured else ():
+        for package in sorted(changes.keys() | seen.configured):
             self._read_state(key := Setup.key(package))
             if package in seen.configured:
                 cause = job.code.magics if package == IPYTHON else self._causes()

@@ -89,12 +89,15 @@ class SetupUse:
                     with suppress(Exception):  # The library may not let it be read.
                         resets[name] = partial(_put, found.slot, found.slot.get())
 
-    def find(self, modules: set[str]) -> None:
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    def find(self, modules: set[str], bound: Mapping[str, Any]) -> None:
         """Once the cell has run. `modules` are those that it used."""
         job = self._job
-        may_set = (
-            self._places or self._world.modules.loaded.keys() & modules or first_unfollowed(modules, job.references)
-        )
+        if is_unfollowed := first_unfollowed(modules, job.references):
+            _note_exports(job, bound, modules)
+        may_set = self._places or is_unfollowed or not self._world.modules.loaded.keys().isdisjoint(modules)
         if may_set and setups_of(job.code, self._namespace, self._world):
             codes = (Code.of([statement]) for statement in job.code.tree.body)
             self._found = [(each, code) for code in codes for each, _ in setups_of(code, self._namespace, self._world)]
@@ -173,7 +176,7 @@ def _given_in(statement: ast.stmt) -> Code:
     return Code.of([ast.Expr(statement.value) if isinstance(statement, ast.Assign) else statement])
 
 
-def note_exports(job: Job, bound: Mapping[str, Any], modules: Iterable[str]) -> None:
+def _note_exports(job: Job, bound: Mapping[str, Any], modules: Iterable[str]) -> None:
     """A change to a list that a library exports is a change to the library."""
     if packages := {package_of(each) for each in modules if not is_understood(each)}:
         names = {each.rpartition(".")[2] for each in (*job.references.mentions, *job.code.imports) if "." in each}

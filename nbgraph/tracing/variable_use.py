@@ -105,12 +105,8 @@ class VariableUse:
         present = {name: value for name, value in values.items() if value is not MISSING}
         versions = seal(present, targets, self.survey, lineage, **sealing)
         recognise_secrets(present, versions)
-        for name in versions.keys() & {*self._handed, *(old.name for old in self.released if old.is_held)}:
-            versions[name].is_held = versions[name].is_plain_data
-        for old in self.changed:
-            if old.is_remade and (new := versions.get(old.name)) and new.digest == old.digest and old.name not in bound:
-                new.digest = digest_of(old.digest, lineage())  # The change does not show in its pickle.
-                new.saved = new.saved._replace(digest=new.digest)
+        if self._handed or self.changed:
+            self._carry_over(versions, bound, lineage)
         for version in versions.values():
             if version.saved.opaque:
                 self._note_origin(version, version.name in bound, lineage)
@@ -120,6 +116,14 @@ class VariableUse:
         if len(present) < len(values):
             versions |= {name: Version(name, DELETED) for name in values if name not in present}
         return versions
+
+    def _carry_over(self, versions: dict[str, Version], bound: Collection[str], lineage: Callable[..., str]) -> None:
+        for name in versions.keys() & {*self._handed, *(old.name for old in self.released if old.is_held)}:
+            versions[name].is_held = versions[name].is_plain_data
+        for old in self.changed:
+            if old.is_remade and (new := versions.get(old.name)) and new.digest == old.digest and old.name not in bound:
+                new.digest = digest_of(old.digest, lineage())  # The change does not show in its pickle.
+                new.saved = new.saved._replace(digest=new.digest)
 
     def _note_origin(self, version: Version, is_new: bool, lineage: Callable[..., str]) -> None:
         """An opaque value that was only used keeps the origin that it had."""

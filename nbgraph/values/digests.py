@@ -1,6 +1,7 @@
 """Digests: 128 bits of xxh3, as text."""
 
 import os
+from functools import lru_cache
 from hashlib import blake2b
 
 from xxhash import xxh3_128_hexdigest
@@ -16,6 +17,7 @@ def digest_of(*parts: object) -> str:
     return digest_bytes(repr(parts).encode("utf-8", "surrogatepass"))
 
 
+@lru_cache(1024)
 def salted(text: str, salt: bytes) -> str:
     """For the disk, where a plain digest of a secret could be looked up in a table. What is absent stays so."""
     return text and blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16, key=salt).hexdigest()

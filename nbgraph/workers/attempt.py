@@ -22,6 +22,8 @@ from nbgraph.workers.interrupts import TimeUp, abortable, interrupts, on_main_th
 from nbgraph.workers.shell import as_user_namespace
 from nbgraph.workers.stepper import Stepper
 
+AS_IT_IS = nullcontext()
+
 
 def timed_out(name: str, seconds: float) -> NodeTimeout:
     return NodeTimeout(f"`{name}` was stopped after {seconds:.3g} s. Raise --timeout, or add --retry.")
@@ -73,11 +75,7 @@ class Attempt:
         self._stepper = stepper = Stepper(self._recorder, self._shelf) if self._shelf and job.code.sites else None
         self._recorder.start()
         try:
-            with (
-                time_limit(job.timeout or 0) if is_limited else nullcontext(),
-                self._as_users(shell),
-                stepper or nullcontext(),
-            ):
+            with time_limit(job.timeout or 0) if is_limited else AS_IT_IS, self._as_users(shell), stepper or AS_IT_IS:
                 if error is None:
                     interrupts.check()
                     self._stage, delivered = "cut off", interrupts.delivered
@@ -104,7 +102,7 @@ class Attempt:
 
     def _compile(self, shell: Any) -> Sequence[body.Chunk]:
         job = self._job
-        has_objects = any(each and not each.saved.frozen for each in job.inputs.values())
+        has_objects = bool([each for each in job.inputs.values() if each and not each.saved.frozen])
         chunks = body.compile_body(job.code, shell, self._shelf is not None, has_objects)
         if job.options.typed:
             typed.check_values(dict(job.code.shape.inputs), self._values, job.name, self._source_of)
@@ -121,7 +119,7 @@ class Attempt:
 
     def _as_users(self, shell: Any) -> Any:
         if not self._job.code.magics or shell is None or shell.user_ns is self._values:
-            return nullcontext()
+            return AS_IT_IS
         return as_user_namespace(shell, self._values)
 
     def _source_of(self, name: str) -> str:
