@@ -150,6 +150,28 @@ def test_what_cannot_be_undone_is_stale_and_does_not_outlive_the_kernel(notebook
     assert set(notebook.states.values()) == {"fresh"}
 
 
+def test_a_setting_below_spoils_neither_the_imports_nor_a_result_that_stays_the_same(notebook):
+    notebook.run("%%node above\nlines = len(kit.Page('a').lines)")
+    notebook.run("%%node setting\nkit.precision(2)")
+
+    notebook.run("%%node imports\nimport kit\ntitle = 'a'")
+    notebook.run("%%node above\nlines = len(kit.Page('a').lines)")
+
+    assert notebook.ran == ["above"] and set(notebook.states.values()) == {"fresh"}
+
+
+def test_a_local_modules_connection_and_function_attributes_are_as_in_a_clean_run(notebook):
+    connect = "def connect():\n    global con\n    con = sqlite3.connect(':memory:')\n"
+    notebook.write("own.py", f"import sqlite3\ncon = None\n{connect}def count():\n    count.n += 1\ncount.n = 0")
+    notebook.run("%%node start\nimport own\nown.connect()")
+    notebook.run("%%node count\nown.count()")
+
+    notebook.run("%%node count\nown.count();")
+    notebook.restart()
+
+    assert notebook["own.count.n, own.con.execute('select 1').fetchone()"] == (1, (1,))
+
+
 def test_a_restored_step_makes_its_helpers_setting_or_says_that_it_has_not(notebook):
     helper = "def train(digits):\n    {}\n    return slow('train', 1)\nmodel = train(3)"
     notebook.run("%%node fixed\n" + helper.format("kit.options.scale = 2"))
@@ -260,3 +282,33 @@ def test_the_elements_of_one_native_tree_change_together(notebook):
     notebook.run("%%node change\nleaf.text += '3'")
 
     assert notebook["text"] == b"<a><b>13</b></a>"
+
+
+MODELS = {
+    "optuna": ("m = optuna.create_study()", "m.optimize(lambda t: t.suggest_float('x', 0, 1), 3)", "m.best_value"),
+    "xgboost": ("d = xgboost.DMatrix(X, y)", "m = xgboost.train({'nthread': 1}, d, 2)", "m.predict(d).tolist()"),
+    "keras": (
+        "m = keras.Sequential([keras.layers.Dense(1)])\nm.compile('adam', 'mse')",
+        "m.fit(X, y, verbose=0)",
+        "m.predict(X, verbose=0).tolist(), int(m.optimizer.iterations)",
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("library", MODELS)
+def test_slow_work_on_an_object_that_a_cheap_node_makes_is_not_repeated(open_notebook, library):
+    pytest.importorskip("torch" if library == "keras" else library)
+    make, train, ask = MODELS[library]
+    target, _, call = train.rpartition(" = ") if train.startswith("m = ") else ("done", "", train)
+    notebook = open_notebook(env={"KERAS_BACKEND": "torch"})
+    notebook.run(f"%%node data\nimport {library}, numpy as np\nX, y = np.eye(4, dtype='f4'), np.arange(4.0)")
+    notebook.run(f"%%node make\n{make}")
+    notebook.run(f"%%node train\n{target} = slow('work', {call})")
+    found = notebook[ask]
+
+    notebook.restart()
+    assert "work" not in notebook.ran and notebook[ask] == found
+
+    notebook.run(f"%%node train\n{target} = slow('work', {call})\nmore = 1")
+    assert "work" not in notebook.ran and notebook[ask] == found

@@ -1,7 +1,9 @@
 """What makes a node stale, besides variables."""
 
+import os
 import random
 import shutil
+import tempfile
 
 import pytest
 
@@ -276,3 +278,27 @@ def test_another_python_has_other_results(notebook):
     notebook.run("%%node a\nx = 1")
 
     assert notebook.ran == ["a"]
+
+
+@pytest.mark.slow
+def test_a_restored_seed_reaches_torchs_gpus(notebook):
+    pytest.importorskip("torch")
+    notebook.run("%%node seed\nimport torch\ntorch.manual_seed(7);")
+    notebook.restart(run_all=False)
+    notebook.ask("import torch\nseeds = []\nvars(torch.cuda)['manual_seed_all'] = seeds.append")
+
+    notebook.run("%%node seed\nimport torch\ntorch.manual_seed(7);")
+
+    assert (notebook.ran, notebook["seeds[-1]"]) == ([], 7)
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="no shared memory")
+def test_a_file_in_shared_memory_is_data(notebook):
+    with tempfile.NamedTemporaryFile("w", dir="/dev/shm", buffering=1) as file:
+        file.write("1\n")
+        notebook.run(f"%%node read\ntext = open({file.name!r}).read()")
+
+        file.write("2\n")
+        notebook.ask("%graph run")
+
+    assert notebook["text"] == "1\n2\n"

@@ -21,6 +21,8 @@ WORDS = "%%node words\nwords = 'ant bee cat dog eel fox gnu hen ibis jay koi lar
         "max(known, key=len)",
         "list(d.keys() & e.keys())",
         "hash(word) % 10",
+        "by_key = defaultdict(set)\nlist(by_key['a'])",
+        "by_key = {k: set(v) for k, v in pairs}\nfor key, found in by_key.items(): print(*found)",
     ],
 )
 def test_these_make_an_order(source):

@@ -176,6 +176,16 @@ def _has_only_unkept_work(trace: Trace) -> bool:
     return any(line.not_kept and line.not_kept.why is not Why.GIVES_NOTHING for line in trace.lines)
 
 
+def clean_if_as_before(result: Result, cell: Cell) -> Result:
+    """What the kernel holds has made no difference, if the result equals the one that was made without it."""
+    old, new = cell.result, result.trace
+    if not (old and cell.has_run_this_code) or old.trace.unclean or old.outputs != result.outputs:
+        return result
+    writes = [{key: saved.digest for key, saved in each.writes.items()} for each in (old.trace, new)]
+    has_same_reads = all(old.trace.reads.get(key, digest) == digest for key, digest in new.reads.items())
+    return result._replace(trace=new._replace(unclean=None)) if has_same_reads and writes[0] == writes[1] else result
+
+
 def with_old_tokens(result: Result, cell: Cell) -> Result:
     """An opaque value that is made again from the same inputs stands for the one that was lost."""
     for key, version in result.versions.items():

@@ -13,7 +13,7 @@ from nbgraph.engine.log import Log
 from nbgraph.engine.partials import Loans
 from nbgraph.engine.plan import Plan
 from nbgraph.engine.redo import Redo, is_repeatable
-from nbgraph.engine.results import Loading, Miss, with_old_tokens
+from nbgraph.engine.results import Loading, Miss, clean_if_as_before, with_old_tokens
 from nbgraph.engine.steps import Step, Stop
 from nbgraph.engine.tasks import Tasks, task_name
 from nbgraph.engine.turns import Turn, Turns
@@ -268,6 +268,8 @@ class Run:
         self._log.ended(step, "failed" if error else "computed")
         if step.result and step.is_whole and step.cell in self.turns.remaking:
             step.result = with_old_tokens(step.result, step.cell)
+        if step.result and step.is_whole and step.result.trace.unclean:
+            step.result = clean_if_as_before(step.result, step.cell)
         self._save(step)
         if not error or is_repeatable(step, outcome):
             if again := redo.if_early(step, number, outcome) or redo.if_misled(step, number, outcome):

@@ -3,9 +3,10 @@
 import abc
 import functools
 import importlib
+import inspect
 import pickle
 import re
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from xxhash import xxh3_128
@@ -16,11 +17,13 @@ from nbgraph.resources.key import Versioned
 from nbgraph.resources.modules import LocalModules
 from nbgraph.values import rebuild
 from nbgraph.values.passes import can_change
+from nbgraph.values.walk import constant_name
 
 LARGEST = 2**20
 NOT_DATA = re.compile(r"__|_abc_|_is_|_field")
 """Among a class's attributes."""
 MEMOISED: Any = type(functools.cache(len))
+DEFINITIONS = (type, ModuleType, MEMOISED)
 
 
 class _Sink:
@@ -40,7 +43,7 @@ class _Sink:
 
 
 class ModuleData(Versioned):
-    """A module's value holds, pickled, each global and each attribute of its classes that differs from its import."""
+    """A module's value holds, pickled, each global and each attribute of a definition that has changed since import."""
 
     prefix, description = "module", "data in the module {}"
     is_set_by_import = False
@@ -65,7 +68,7 @@ class ModuleData(Versioned):
 
     def _data(self, name: str) -> dict[str, Any]:
         scope = vars(self._modules.loaded[name].module).copy()
-        for owner, cls in [each for each in scope.items() if type(each[1]) in (type, abc.ABCMeta)]:
+        for owner, cls in [each for each in scope.items() if type(each[1]) in (type, abc.ABCMeta, FunctionType)]:
             members = vars(cls).items() if cls.__module__ == name else ()
             scope |= {
                 f"{owner}.{key}": each
@@ -75,12 +78,16 @@ class ModuleData(Versioned):
         return {
             key: each
             for key, each in scope.items()
-            if not (key[:2] == "__" or callable(each) or isinstance(each, ModuleType))
+            if not (key[:2] == "__" or isinstance(each, DEFINITIONS) or inspect.isroutine(each))
         }
 
     def _look(self, name: str) -> tuple[dict[str, bytes], dict[str, str]]:
         small, large, self.unfollowed[name] = {}, {}, set()
         for attribute, value in self._data(name).items():
+            if callable(value):  # A model or a client, which is not worth a pickle after each cell.
+                if can_change(type(value)) and not constant_name(value, getattr(value, "__module__", None)):
+                    self.unfollowed[name].add(attribute.partition(".")[0])
+                continue
             try:
                 pickle.Pickler(sink := _Sink(), 5).dump(value)
             except Exception as error:

@@ -19,7 +19,7 @@ from nbgraph.steps.operands import NotKept, Operands
 from nbgraph.syntax.references import EVERYTHING
 from nbgraph.syntax.sites import Site
 from nbgraph.tracing.named_files import NamedFiles
-from nbgraph.tracing.orders import makes_order
+from nbgraph.tracing.orders import makes_order, sets_among
 from nbgraph.tracing.recorder import Recorder
 from nbgraph.tracing.resource_use import NO_FILES, Start
 from nbgraph.values.digests import digest_of
@@ -133,6 +133,7 @@ class Situation:
             holders = (each for each in job.inputs.values() if each and not modules.isdisjoint(each.saved.modules))
             hidden = [sorted(each.digest for each in holders), self._files]
         sets = [name for name, value in operands.bindings.items() if type(value) in (set, frozenset)]
+        sets += sets_among(job.inputs) if job.hash_seed else []
         if (job.hash_seed or sets) and makes_order(self.site.code, operands.references, sets, self._values):
             hidden.append(HashSeed.OWN)
         declared = job.options.reads, job.options.writes, job.stepping and job.stepping.salt

@@ -14,7 +14,14 @@ SETS = ("set", "frozenset")
 
 
 def sets_among(inputs: Mapping[str, Version | None]) -> list[str]:
-    return [name for name, each in inputs.items() if each and each.saved.type in SETS]
+    found = []
+    for name, each in inputs.items():
+        if each and not (each.saved.frozen and each.saved.type != "frozenset"):
+            if each.saved.type in SETS:
+                found.append(name)
+            elif set_order.HOLDS_SETS in each.saved.references.mentions:
+                found.append(name + set_order.AMONG_ITEMS)
+    return found
 
 
 def makes_order(code: Code, references: References, sets: list[str], namespace: dict[str, Any]) -> bool:

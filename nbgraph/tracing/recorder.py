@@ -23,7 +23,7 @@ from nbgraph.tracing.patches import Patches
 from nbgraph.tracing.resource_use import ResourceUse
 from nbgraph.tracing.setup_use import SetupUse
 from nbgraph.tracing.trace import SLOW, Output, Result, SlowLine, Trace, writes_of
-from nbgraph.tracing.trust import find_unfollowed
+from nbgraph.tracing.trust import find_unfollowed, uses_package
 from nbgraph.tracing.variable_use import VariableUse
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values import changes
@@ -214,7 +214,7 @@ class Recorder:
             secret=seen.secret,
             notes=tuple(seen.notes),
             unfollowed=self._why_unfollowed(written),
-            unclean=resources.unclean or job.unclean,
+            unclean=job.unclean or (self._why_unclean(written) if resources.stuck else None),
         )
         if self.lines:
             trace = trace._replace(lines=self.lines, seconds=self.seconds + sum(line.saved for line in self.lines))
@@ -228,6 +228,10 @@ class Recorder:
         writer: Any = getattr(self.job.inputs.get(LAST_VALUE), "writer", None)
         is_assigned = LAST_VALUE in getattr(getattr(writer, "code", None), "binds", ())
         return bool(names - {LAST_VALUE} if is_assigned else names)
+
+    def _why_unclean(self, written: dict[str, Version]) -> Reason | None:
+        used = (each for each in self.resources.stuck if uses_package(each, self.job, written, self.workspace.world))
+        return next((Reason(Why.STUCK_SETTINGS, package) for package in used), None)
 
     def _why_unfollowed(self, written: dict[str, Version]) -> Reason | None:
         if context.has_strays():

@@ -70,7 +70,8 @@ class ResourceUse:
         self.reads: dict[Key, str] = {}
         self.writes: dict[Key, Version] = {}
         self.once: Reason | None = None
-        self.unclean: Reason | None = None
+        self.stuck: list[str] = []
+        """The packages behind it whose set-up is not as a clean run would have it."""
         self.modules = job.modules
         self._opened: dict[Key, str] = {}
 
@@ -200,7 +201,7 @@ class ResourceUse:
             self.seen.cannot_be_checked(Why.NOT_UNDERSTOOD, package)
         own = self.writes.get(setup)
         if world[Setup].differences(package, own.digest if own else self.reads[setup]):
-            self.unclean = Reason(Why.STUCK_SETTINGS, package)
+            self.stuck.append(package)
 
     def _take_local_module(self, name: str) -> None:
         local = self.world.modules.loaded[name]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.module_data import ModuleData
-from nbgraph.resources.understanding import first_unfollowed
+from nbgraph.resources.understanding import first_unfollowed, package_of
 from nbgraph.resources.world import World
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.references import References, join
@@ -46,6 +46,11 @@ def find_unfollowed(
         found.append(References(mentions=inner.mentions.union(named)))
     first = first_unfollowed(homes, join(found))
     return Reason(Why.UNFOLLOWED, first) if first else None
+
+
+def uses_package(package: str, job: Job, written: Mapping[str, Version], world: World) -> bool:
+    """As opposed to only importing it."""
+    return package in map(package_of, world.modules.behind(_reached(job.code, job, written)[0]))
 
 
 def _cheap_part(code: Code, lines: Iterable[SlowLine], seconds: float) -> Code:

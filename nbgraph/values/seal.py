@@ -9,6 +9,7 @@ from typing import Any
 from nbgraph.fallbacks import fall_back
 from nbgraph.library import libraries
 from nbgraph.syntax.references import References, join, references_of_text
+from nbgraph.syntax.set_order import HOLDS_SETS
 from nbgraph.values.digests import digest_bytes, digest_of, token
 from nbgraph.values.handles import spent
 from nbgraph.values.passes import ATOMS, CanonicalPass, Pass
@@ -161,6 +162,8 @@ class Draft:
             table = sharing.table(self.objects if stored is self.first else stored.objects())
         stream, memory = self._contents(stored, sharing, closed)
         walk.references += [link.saved.references for link, _ in sharing.links if walk.borrowed_aggregates]
+        if canonical and isinstance(self.value, dict | list | tuple) and self._holds_a_set():
+            walk.references.append(References(mentions=frozenset({HOLDS_SETS})))
         saved = Saved(
             token() if walk.opaque else self._digest(canonical, sharing, lineage),
             stream,

@@ -355,3 +355,19 @@ def test_the_button_takes_every_cell_for_a_node_under_all_cells(lab):
 
     expect(lab.output(2)).to_contain_text("y is 11")
     lab.expect_marks({1: "fresh", 2: "fresh"})
+
+
+def test_a_node_under_a_setting_that_cannot_be_undone_is_marked_stale(lab):
+    first = "%%node setting\nimport calendar\ncalendar.setfirstweekday(6)"
+    lab.open(LOAD, first, "%%node use\nday = calendar.firstweekday()", "%%node show\nprint('day', day)", "%graph")
+    lab.run_all()
+    lab.expect_marks({1: "fresh", 2: "fresh", 3: "fresh"})
+
+    lab.run(1, "%%node setting\nimport calendar")
+
+    lab.expect_marks({1: "fresh", 2: "stale", 3: "stale"})
+    expect(lab.output(2)).to_contain_text("only a restart undoes")
+    lab.restart()
+    lab.run_all()
+    expect(lab.output(3)).to_contain_text("day 0")
+    lab.expect_looks(use="fresh", show="fresh")
