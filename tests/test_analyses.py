@@ -58,6 +58,7 @@ PLANS = {
     "faker_letters": Plan("faker", Edit("people", "(3)", "(4)"), Edit("templates", '"!"', '"?"')),
     "pint_fuel": Plan("pint", Edit("define", "50", "60"), Edit("report", "mile", "yard")),
     "shapely_districts": Plan("geopandas", Edit("export", "30", "15"), Edit("report", "5, 0", "4, 0")),
+    "mpmath_series": Plan("mpmath", Edit("precision", "30", "45"), Edit("report", "sqrt", "cbrt")),
 }
 
 
