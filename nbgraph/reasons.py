@@ -30,7 +30,6 @@ class Why(Enum):
     SETS_UP = "changes the state of {0}"
     STUCK_SETTINGS = "ran with settings of {0} that only a restart undoes"
     OLD_CODE = "uses `{0}`, which may have been compiled with other globals. Run the cell that makes it again"
-    OLD_CLASS = "can see a subclass of `{0}` that a clean run would not, and only a restart removes that"
     SHOWS_WIDGET = "shows a widget"
     HANDLES_WIDGET = "handles a widget"
     WENT_ON = "went on after an interrupt"
