@@ -28,8 +28,10 @@ library = Library("ipywidgets", is_understood=True, traits_of=traits_of, needs_m
 
 @library.reduces("Widget")
 def reduce_widget(widget: Any, walk: Walk) -> Any:
+    """Its own classes go by name, since their metaclass would bring in traitlets, which is not understood."""
     walk.widgets.append(widget)
-    return rebuild.unrestorable, (type(widget),)
+    cls = type(widget)
+    return rebuild.unrestorable, (cls.__name__ if cls.__module__.startswith("ipywidgets.") else cls,)
 
 
 @library.encodes("Widget")
