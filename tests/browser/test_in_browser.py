@@ -177,7 +177,8 @@ def test_buttons_run_and_the_timeline_follows(lab):
 
 
 def test_a_running_node_shows_its_time_and_progress(lab):
-    gate = "import os, time\ndef hold(name):\n    while not os.access(name, os.F_OK): time.sleep(0.02)"
+    # Not through `os`, where the files would be inputs, and their coming would make the nodes stale.
+    gate = "import posix, time\ndef hold(name):\n    while not posix.access(name, 0): time.sleep(0.02)"
     fan = "%%node fan --each 'n in range(3)'\nhold(f'open{n}')\nsquare = n * n"
     lab.open(LOAD, "%graph", gate, "%%node slow\nhold('go')\nx = 1", fan, "%graph run slow --force")
     (lab.folder / "open0").touch()
