@@ -173,8 +173,8 @@ class Notebook:
         return self.wait(self.send(source, id))
 
     def take_ran(self):
-        ran = self._ledger.read_text().split()
-        self._ledger.write_text("")
+        if ran := self._ledger.read_text().split():  # Otherwise a tick that comes just now would be wiped.
+            self._ledger.write_text("")
         return ran
 
     def _as_run(self, source):
