@@ -71,7 +71,9 @@ class Why(Enum):
     DAMAGED = "its stored result is damaged"
     INTERRUPTED = "interrupted"
     UNFINISHED = "its last run did not end"
-    EDIT_REFUSED = "its cell has been edited, and {0}"
+    EDIT_REFUSED = "its cell cannot run as it stands: {0}"
+    UNRUN_ABOVE = "{0} has not run as it stands, and may change {1}"
+    MAKER_GONE = "`{0}` comes from a cell that is no longer there"
     PLAIN_NOT_RUN = "{0} above it has not run"
 
     # Why it is held. `HELD` takes one of the others.
@@ -79,7 +81,7 @@ class Why(Enum):
     NOT_ASKED_FOR = "it was not asked for"
     MANUAL = f"it is --manual. {RUN_IT}"
     EFFECT = f"it is an --effect. {RUN_IT}"
-    EDITED = f"its cell has been edited and not run. {RUN_IT}"
+    EDITED = f"its cell is new or edited, and has not been run. {RUN_IT}"
     QUEUED = "its cell is about to run"
     HARMFUL = f"it {{1}}. {RUN_IT}"
     TOO_LONG = f"it needs about {{1}}, more than auto_limit. {RUN_IT}"

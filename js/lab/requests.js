@@ -18,11 +18,12 @@ export function annotateRequests(CodeCell, linkOf) {
 
   CodeCell.execute = async (cell, session, metadata) => {
     const link = linkOf(session);
-    const { id, sharedModel } = cell.model;
+    const { model } = cell;
+    const { id, sharedModel } = model;
     const source = sharedModel.getSource();
     if (!link || !source.trim() || !(uninformed.has(link) || link.wanted))
       return execute(cell, session, metadata);
-    link.queued.push(id);
+    link.began(model);
     uninformed.add(link);
     await Promise.resolve();
     // The first request speaks for its batch, but nbgraph hears nothing before the cell that loads it.
@@ -31,7 +32,7 @@ export function annotateRequests(CodeCell, linkOf) {
     try {
       return await execute(cell, session, { ...metadata, nbgraph });
     } finally {
-      link.ended(id);
+      link.ended(model, id);
     }
   };
 }

@@ -7,13 +7,18 @@ export interface Packages {
 }
 
 export type Mark = [look: string, title: string, reason: string];
+export type Told = [id: string, type: string, source: string];
+export type Outputs = Parameters<import("@jupyterlab/cells").ICodeCellModel["outputs"]["fromJSON"]>[0];
 
-/** What nbgraph/ipython/lab.py sends. */
+/** What nbgraph/ipython/lab.py and displays.py send. */
 export interface Report {
   marks?: Record<string, Mark>;
   looks?: Record<string, [colour: string, icon: string]>;
-  replace?: string;
-  outputs?: Parameters<import("@jupyterlab/cells").ICodeCellModel["outputs"]["fromJSON"]>[0];
-  unrun?: string[];
-  problem?: string;
+  lines?: Record<string, string>;
+  heard?: string[];
+  kernel?: string;
+  cell?: string;
+  outputs?: Outputs;
+  next?: string | null;
+  problems?: string[];
 }

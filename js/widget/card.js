@@ -19,6 +19,8 @@ export class Card {
   #bar;
   /** @type {SVGElement | undefined} */
   #degree;
+  /** @type {SVGElement | undefined} */
+  #fate;
   #painted = "";
 
   /**
@@ -54,6 +56,16 @@ export class Card {
     this.#write(".caption", face.caption);
     this.#bar?.remove();
     this.#degree?.remove();
+    this.#fate?.remove();
+    const behind = face.folded?.find(([, , { look }]) => look !== "fresh" && look !== "cached");
+    this.element.querySelector(".folded")?.setAttribute("data-look", behind?.[2].look ?? "plain");
+    if (face.fate) {
+      const transform = `translate(${this.area.width - 38} 0)`;
+      const pill = shape("rect", { x: -28, y: -7, width: 56, height: 14, rx: 7 });
+      const word = shape("text", { y: 3 }, new Text(face.fate));
+      this.#fate = shape("g", { class: `fate ${face.fate}`, transform }, pill, word);
+      this.element.append(this.#fate);
+    }
     if (face.degree !== undefined) {
       const count = shape("text", { y: 4 }, new Text(`${face.degree}`));
       const transform = `translate(${this.area.width - 6} 3)`;

@@ -51,13 +51,22 @@ export function prose(text) {
 
 /**
  * A widget's outermost element, which keeps keys from the notebook's shortcuts and hides the still picture.
- * @param {string} stillId
+ * @param {import("@anywidget/types").AnyModel<any>} model
  * @param {Node[]} children
  */
-export function widgetFrame(stillId, ...children) {
-  const still = `img.${stillId}`;
+export function widgetFrame(model, ...children) {
+  const still = `img.${model.get("still_id")}`;
   const hider = html("style", {}, `${still},.jp-OutputArea-child:has(${still}){display:none!important}`);
-  const root = html("div", { class: "nbg frame", "data-lm-suppress-shortcuts": "true" }, hider, ...children);
+  const gone = html("div", "gone", "This view's kernel is gone. Run its cell again for a live one.");
+  const attributes = { class: "nbg frame", "data-lm-suppress-shortcuts": "true" };
+  const root = html("div", attributes, hider, gone, ...children);
+  // A view of a saved state gets this class from the widget manager, which overlooks most ends of a kernel.
+  const end = () => root.parentElement?.classList.add("jupyter-widgets-disconnected");
+  const { kernel } = /** @type {{ kernel?: import("@jupyterlab/services").Kernel.IKernelConnection }} */ (
+    model.widget_manager
+  );
+  kernel?.statusChanged?.connect((_, status) => /restarting|dead/.test(status) && end());
+  kernel?.disposed?.connect(end);
   root.onkeydown = (event) => event.stopPropagation();
   return root;
 }

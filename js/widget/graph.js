@@ -1,6 +1,6 @@
 /** @import { AnyModel, Render } from "@anywidget/types" */
 /** @import { Card } from "./card.js" */
-/** @import { Details, GraphState } from "./types" */
+/** @import { Details, Face, GraphState } from "./types" */
 import { detailsPanel } from "./details.js";
 import { button, html, icon, prose, widgetFrame } from "./dom.js";
 import { legend } from "./legend.js";
@@ -13,11 +13,14 @@ class GraphView {
   stage = new Stage("Nodes. Arrows select, Enter goes to the cell, / searches.", (card) => this.#pick(card));
   search = new Search(
     this.stage,
+    (name) => this.#codeOf(name),
     () => this.#light(),
     (card) => this.#select(card.name, true),
   );
   run = button("", () => this.#order("run", []));
   imports = button("Imports", () => this.#set("show_imports", !this.model.get("show_imports")));
+  unfold = button("Unfold", () => this.#set("unfolded", !this.model.get("unfolded")));
+  fates = html("span", "note fates");
   toggle = button("Timeline", () => this.#showTimeline(!!this.timeline.hidden));
   crumbs = html("span", "crumbs");
   banner = html("div", { class: "banner", role: "alert" });
@@ -32,9 +35,11 @@ class GraphView {
     this.run.className = "primary";
     const tools = [
       this.run,
+      this.fates,
       this.crumbs,
       html("span", "spacer"),
       this.search.element,
+      this.unfold,
       this.imports,
       this.toggle,
     ];
@@ -42,13 +47,16 @@ class GraphView {
       html("div", "strip", ...tools),
       html("div", "body", this.stage.element, this.panel),
     ];
-    this.element = widgetFrame(model.get("still_id"), toolbar, this.banner, body, this.timeline, this.footer);
+    this.element = widgetFrame(model, toolbar, this.banner, this.timeline, body, this.footer);
+    this.unfold.title = "Give a card to each cell that only looks at a value";
     this.stage.canvas.onkeydown = (event) => this.#press(event);
     model.on("change:scene", () => this.#draw());
     model.on("change:status", () => this.#paint());
-    model.on("change:summary change:problem change:show_imports change:inside", () => this.#summarise());
+    model.on("change:summary change:problem change:show_imports change:unfolded change:inside", () =>
+      this.#summarise(),
+    );
     model.on("change:selected", () => this.#light());
-    model.on("change:selected change:details", () => this.#describe());
+    model.on("change:selected change:details change:code", () => this.#describe());
     model.on("change:timeline", () => this.#showTimeline(!this.timeline.hidden));
     this.#draw();
     this.#summarise();
@@ -56,6 +64,12 @@ class GraphView {
 
   get #selected() {
     return this.stage.cards.get(this.model.get("selected"));
+  }
+
+  /** @param {string} name */
+  #codeOf(name) {
+    const code = this.model.get("code");
+    return Object.hasOwn(code, name) ? code[name] : "";
   }
 
   tick() {
@@ -82,7 +96,10 @@ class GraphView {
   }
 
   #summarise() {
-    const { outlook, imports, cycle } = this.model.get("summary");
+    const { outlook, imports, folded, fates, cycle } = this.model.get("summary");
+    this.fates.textContent = fates && `Last run: ${fates}`;
+    this.unfold.hidden = !folded;
+    this.unfold.ariaPressed = `${this.model.get("unfolded")}`;
     this.run.replaceChildren(icon("M-3-4.5l7 4.5-7 4.5z"), "Run stale", html("span", "outlook", outlook));
     this.run.disabled = !outlook;
     this.imports.hidden = !imports;
@@ -111,14 +128,21 @@ class GraphView {
     if (!card) return;
     const [details, inside] = [this.model.get("details"), this.model.get("inside")];
     const own = details.name === card.name ? /** @type {Details} */ (details) : undefined;
-    const { look, cell } = card.face;
+    const { look } = card.face;
     const runnable = !inside.length && look !== "file" && look !== "plain";
-    const content = detailsPanel(card, own, this.model.get("icons")[look], runnable, {
-      order: (action, nodes, outputs) => this.#order(action, nodes, outputs),
-      close: () => this.#select(""),
-      open: () => this.#enter([...inside, card.name]),
-      visit: cell && document.body.dataset.nbgraphLab ? () => this.#visit(card) : undefined,
-    });
+    const content = detailsPanel(
+      card,
+      own,
+      this.#codeOf(card.name),
+      this.model.get("icons")[look],
+      runnable,
+      {
+        order: (action, nodes, outputs) => this.#order(action, nodes, outputs),
+        close: () => this.#select(""),
+        open: () => this.#enter([...inside, card.name]),
+        visit: document.body.dataset.nbgraphLab ? (face) => this.#visit(face) : undefined,
+      },
+    );
     this.panel.replaceChildren(...content);
   }
 
@@ -137,7 +161,7 @@ class GraphView {
       this.#enter([...this.model.get("inside"), card.name]);
     else {
       this.#select(card?.name ?? "", true);
-      if (card && (again || !this.element.closest(".jp-Notebook"))) this.#visit(card);
+      if (card && (again || !this.element.closest(".jp-Notebook"))) this.#visit(card.face);
     }
   }
 
@@ -161,15 +185,15 @@ class GraphView {
 
   /** @param {string[]} groups */
   #enter(groups) {
-    this.stage.viewport.fitted = true;
+    this.stage.viewport.mode = "opened";
     this.#select("");
     this.#set("inside", groups);
   }
 
-  /** @param {Card} card */
-  #visit({ face }) {
-    if (face.cell)
-      this.element.dispatchEvent(new CustomEvent("nbgraph:visit", { bubbles: true, detail: face.cell }));
+  /** @param {Face} face */
+  #visit({ cell }) {
+    const detail = { id: cell, kernel: this.model.get("kernel") };
+    if (cell) this.element.dispatchEvent(new CustomEvent("nbgraph:visit", { bubbles: true, detail }));
   }
 
   /**
@@ -178,7 +202,7 @@ class GraphView {
    * @param {Record<string, string>} outputs
    */
   #order(action, nodes, outputs = {}) {
-    this.model.send({ action, nodes, outputs });
+    this.model.send({ action, nodes, outputs, look: this.#selected?.face.look });
   }
 
   /**

@@ -10,7 +10,10 @@ const EDGE_KINDS = ["declared", "inferred", "after", "file"];
  * @param {Record<string, string>} icons
  */
 export function legend(cards, canvas, icons) {
-  const looks = [...cards].map((card) => card.face.look);
+  const looks = [...cards].flatMap(({ face }) => [
+    face.look,
+    ...(face.folded ?? []).map(([, , { look }]) => look),
+  ]);
   const counts = Object.entries(icons).flatMap(([look, path]) => {
     const count = looks.filter((other) => other === look).length;
     const label = `${count} ${look === "fresh" ? "computed" : look}`;

@@ -2,7 +2,7 @@
 /** @import { Stage } from "./stage.js" */
 import { html } from "./dom.js";
 
-/** Finding cards by a part of their name. Enter goes to each in turn. */
+/** Finding cards by a part of their name or code, or of the code that is folded into them. Enter goes to each in turn. */
 export class Search {
   input = html("input", { type: "text", placeholder: "Search", "aria-label": "Search nodes" });
   #count = html("span", { "aria-live": "polite" });
@@ -11,11 +11,13 @@ export class Search {
 
   /**
    * @param {Stage} stage
+   * @param {(name: string) => string} codeOf
    * @param {() => void} onchange
    * @param {(card: Card) => void} onpick
    */
-  constructor(stage, onchange, onpick) {
+  constructor(stage, codeOf, onchange, onpick) {
     this.stage = stage;
+    this.codeOf = codeOf;
     const changed = () => {
       this.#turn = 0;
       this.#count.textContent = this.input.value && `${this.matches?.length}`;
@@ -37,6 +39,8 @@ export class Search {
   get matches() {
     const text = this.input.value.toLowerCase();
     if (!text) return undefined;
-    return [...this.stage.cards.values()].filter((card) => card.name.toLowerCase().includes(text));
+    const has = (/** @type {string} */ name) => `${name}\n${this.codeOf(name)}`.toLowerCase().includes(text);
+    const cards = [...this.stage.cards.values()];
+    return cards.filter(({ name, face }) => has(name) || face.folded?.some(([each]) => has(each)));
   }
 }

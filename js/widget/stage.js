@@ -1,10 +1,12 @@
 /** @import { Faces, Scene } from "./types" */
 import { Card } from "./card.js";
 import { button, html, shape } from "./dom.js";
-import { Viewport } from "./viewport.js";
+import { READABLE_ZOOM, Viewport } from "./viewport.js";
 
 /** @type {Record<string, [number, number]>} */
 export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+/** A larger graph opens as an overview. */
+const MOST_TO_READ = 200;
 
 /** The kernel's drawing, with its cards, edges and zoom buttons. */
 export class Stage {
@@ -45,7 +47,7 @@ export class Stage {
   /** @param {Scene} scene */
   show({ svg, names, width, height }) {
     // Otherwise the browser would set every caption of a large graph just to measure the canvas.
-    if (this.viewport.fitted) this.canvas.classList.add("far");
+    if (this.viewport.mode !== "moved") this.canvas.classList.add("far");
     this.#layer.innerHTML = svg;
     const elements = /** @type {NodeListOf<SVGGElement>} */ (this.#layer.querySelectorAll(".card"));
     const cards = names.map((name, index) => new Card(name, elements[index]));
@@ -58,11 +60,12 @@ export class Stage {
       }
       return { element, source, target };
     });
-    const fittedHeight = height * Math.min(1, 960 / (width || 1));
-    this.element.style.height = `${Math.max(180, Math.min(560, fittedHeight + 56))}px`;
+    const fittedHeight = height * Math.max(READABLE_ZOOM, Math.min(1, 960 / (width || 1)));
+    this.element.style.height = `${Math.max(180, Math.min(640, fittedHeight + 56))}px`;
     this.element.classList.toggle("empty", !names.length);
     this.viewport.content = { width: width || 1, height: height || 1 };
-    if (this.viewport.fitted) this.viewport.fit();
+    this.viewport.opensReadable = names.length <= MOST_TO_READ;
+    this.viewport.settle();
   }
 
   /**

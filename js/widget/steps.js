@@ -51,7 +51,7 @@ class StepsView {
     const controls = [this.place, this.scrubber, this.back, this.next];
     const toolbar = html("div", "strip", ...this.topics, html("span", "spacer"), ...controls);
     const parts = [toolbar, this.say, this.stage.element, this.trays, this.pool];
-    this.element = widgetFrame(model.get("still_id"), ...parts);
+    this.element = widgetFrame(model, ...parts);
     this.scrubber.oninput = () => this.#go(this.scrubber.valueAsNumber);
     this.workers.oninput = () => this.#ask({ workers: this.workers.valueAsNumber });
     this.stage.canvas.onkeydown = (event) => {
@@ -73,14 +73,17 @@ class StepsView {
   }
 
   #begin() {
+    const before = this.#lesson;
     this.#lesson = JSON.parse(this.model.get("lesson"));
-    const { topic, refused } = this.#lesson;
+    const { topic, refused, steps } = this.#lesson;
     for (const tab of this.topics) {
       tab.ariaPressed = `${tab.value === topic}`;
       tab.hidden = tab.value === "cycle" && !refused;
     }
     this.trays.hidden = this.pool.hidden = topic !== "order";
-    this.#go(topic === "change" ? Infinity : 0);
+    // Supposing that a result stays the same goes on with the story, from where that makes a difference.
+    const differs = steps.findIndex(({ say }, at) => say !== before.steps[at]?.say);
+    this.#go(topic !== "change" ? 0 : differs < 0 ? this.#at : differs);
   }
 
   /** @param {number} wanted */
@@ -100,7 +103,9 @@ class StepsView {
     const invitation =
       topic === "change" ? "Click the node that you would change." : "There are no nodes yet.";
     const cutoff =
-      topic === "change" && say ? "Click a stale node to suppose that its result stays the same." : "";
+      topic === "change" && say
+        ? "Press Next to see it spread. Click a stale node to suppose that its result stays the same."
+        : "";
     this.say.replaceChildren(html("div", {}, ...prose(say ?? invitation)), html("div", "note", cutoff));
     const time = html("div", "tray", html("span", "heading", "Clock"), clock);
     this.trays.replaceChildren(

@@ -9,6 +9,8 @@ export interface Face {
   usual?: number;
   progress?: [done: number, total: number];
   degree?: number;
+  fate?: string;
+  folded?: [name: string, line: string, face: Face][];
 }
 
 export type Faces = Record<string, Face>;
@@ -33,6 +35,7 @@ export interface Details {
   error: string;
   wanted: string[];
   accepts: boolean;
+  rejected: boolean;
   lines: string[][];
   inputs: string[][];
   outputs: string[][];
@@ -73,16 +76,19 @@ interface ViewState {
   scene: Scene;
   icons: Record<string, string>;
   still_id: string;
+  kernel: string;
 }
 
 export interface GraphState extends ViewState {
   status: { faces: Faces; clock: number };
-  summary: { outlook: string; imports: number; cycle: string[] };
+  summary: { outlook: string; imports: number; folded: number; fates: string; cycle: string[] };
+  code: Record<string, string>;
   timeline: Timeline | Record<string, undefined>;
   details: Details | Record<string, undefined>;
   problem: string;
   selected: string;
   show_imports: boolean;
+  unfolded: boolean;
   inside: string[];
 }
 

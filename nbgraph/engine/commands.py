@@ -58,6 +58,7 @@ async def update(engine: Engine, plan: Plan, commit: Commit | None = None) -> li
     commit, plain = commit or Commit(engine), engine.notebook.plain
     with interrupts:
         refuse_inside_node(engine)
+        engine.notebook.editing.aside.clear()
         paused = plain.end(succeeded=False)  # A plain cell that asks for a run goes on afterwards.
         try:
             with diverted():

@@ -156,9 +156,9 @@ class Dispatch:
     def time_out(self, name: str, seconds: float) -> m.Event | None:
         if name not in self._under_way:
             return None
-        *_, attempt, conclude = self._under_way.pop(name)
+        step, _, attempt, conclude = self._under_way.pop(name)
         attempt.abort()
-        return conclude(Outcome(error=timed_out(name, seconds)))
+        return conclude(Outcome(error=timed_out(step.label, seconds)))
 
     def cancel(self, name: str) -> None:
         if name in self._under_way:

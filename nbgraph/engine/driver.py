@@ -47,7 +47,7 @@ class Driver:
         finally:
             self._end_turns()
             self._statuses.end_run()
-            engine.timeline = self._log.timeline or engine.timeline
+            engine.note_timings(self._log.timeline)
             engine.erase_secrets()
             engine.journal.flush(if_due=True)
             engine.cache.flush(at_least=200)

@@ -64,6 +64,9 @@ class Engine:
         self.queued: set[str] = set()
         """The ids of cells that the user has already asked to run."""
         self.timeline: list[Timing] = []
+        self.batch: object = None
+        """The same for all the runs that one action brings about, as Run All does. None for a run that stands alone."""
+        self._timed_batch: object = None
         self.excused: set[Cell] = set()
         """Nodes that have failed and counted as skipped. Like any failure, they are tried again."""
         self.token = token()
@@ -99,6 +102,12 @@ class Engine:
     def look_outside(self) -> None:
         self.cache.check(self.settings.cache_limit)
         self.notebook.look_outside()
+
+    def note_timings(self, timings: list[Timing]) -> None:
+        if timings and self.batch is not None and self.batch == self._timed_batch:
+            self.timeline += timings
+        elif timings:
+            self.timeline, self._timed_batch = timings, self.batch
 
     def carry_history(self, cell: Cell) -> None:
         """The journal follows a node that is run under a new name."""

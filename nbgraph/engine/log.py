@@ -23,7 +23,7 @@ class Log:
 
     def started(self, step: Step) -> None:
         if is_logging():
-            logger.debug("%s: attempt %d started on %s", step.name, step.attempts, step.place)
+            logger.debug("%s: attempt %d started on %s", step.label, step.attempts, step.place)
 
     def ended(self, step: Step, outcome: Ending) -> None:
         if not step.is_body:
@@ -31,12 +31,12 @@ class Log:
         trace = step.result and step.result.trace
         saved = 0 if not trace else trace.seconds if outcome == "cached" else trace.saved
         self.timeline.append(
-            Timing(step.name, step.cell.name, step.started, end := time.time(), outcome, step.place, saved)
+            Timing(step.label, step.cell.name, step.started, end := time.time(), outcome, step.place, saved)
         )
         if outcome != "cached":
             self._attempted(step, outcome, end)
         elif is_logging():
-            logger.info("%s: restored from the cache", step.name)
+            logger.info("%s: restored from the cache", step.label)
 
     def _attempted(self, step: Step, outcome: Ending, end: float) -> None:
         # The class only: a message often quotes the data.
@@ -50,5 +50,5 @@ class Log:
             attempt := LoggedAttempt(step.cell.name, step.name, *when, step.place, ending, error, inputs, outputs)
         )
         if is_logging():
-            details = step.name, step.attempts, outcome, step.place, end - step.started, error and f" ({error})"
+            details = step.label, step.attempts, outcome, step.place, end - step.started, error and f" ({error})"
             logger.info("%s: attempt %d %s on %s in %.3f s%s", *details, extra={"attempt": attempt})

@@ -218,7 +218,7 @@ class Run:
         time_left = None if is_asked or is_remake or not step.is_body else policy.time_left(self._engine, plan, cell)
         if reason := plan.so_far.unrepeatable.get(step.name):
             raise Stop("blocked", reason)
-        job = Job(step.name, step.code, step.options, inputs, uses, scope, scope.state())
+        job = Job(step.label, step.code, step.options, inputs, uses, scope, scope.state())
         job.operation_key = step.effect.operation_key if step.effect else None
         job.is_own, job.can_await, job.jobs = plan.names(cell), plan.can_await, plan.jobs
         job.keeps_last_value = cell.last_run.keeps_last_value

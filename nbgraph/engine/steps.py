@@ -58,6 +58,11 @@ class Step:
     cached: bool = False
     error: BaseException | None = None
 
+    @property
+    def label(self) -> str:
+        """Its name for people. The one branch of a node goes by the node's."""
+        return self.name.removesuffix("[]")
+
     def blame(self, error: BaseException) -> BaseException:
         """The error to report, naming where it came from."""
         return error
@@ -73,7 +78,7 @@ class Branch(Step):
     """The body of a node with control flow: for one item of `--each`, for one turn of `--until`, or just once."""
 
     def blame(self, error: BaseException) -> BaseException:
-        if self.name != f"{self.cell.name}[]" and not isinstance(error, NBGraphError):
+        if self.label != self.cell.name and not isinstance(error, NBGraphError):
             error.add_note(f"in {self.name}")
         return error
 

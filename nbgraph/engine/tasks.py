@@ -79,7 +79,11 @@ class Tasks:
         """Have this task start again once these cells have had their turn, however it goes."""
         if not (cells := [cell for cell in cells if not self._is_dropped(cell)]):
             return None
-        return m.Needs(name, attempt, self._for(name, cells), strict=False)
+        # A draft that is only suspected is restored if it can be. It may do anything, so it is not run on a guess.
+        drafts = {cell for cell in cells if cell.source.is_unrun and not cell.result} - self.asked
+        tasks = self._for(name, cells)
+        self.asked -= drafts
+        return m.Needs(name, attempt, tasks, strict=False)
 
     def _for(self, waiter: str, cells: list[Cell]) -> list[m.Task]:
         needed = self.with_ancestors(cells)

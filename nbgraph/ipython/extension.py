@@ -9,6 +9,7 @@ from IPython.core.magic import no_var_expand
 
 from nbgraph.ipython import completion, tracebacks
 from nbgraph.ipython.hooks import Hooks
+from nbgraph.ipython.idle import IdleWatch
 from nbgraph.ipython.lab import Lab
 from nbgraph.ipython.magics import Magics
 from nbgraph.ipython.placement import CellScreen
@@ -30,7 +31,8 @@ class Extension:
         saved, has_kernel = SavedOrder(shell), hasattr(shell, "kernel")
         self.session = session = Session(shell, self._settings, screen, saved.path, is_terminal=not has_kernel)
         self._magics = Magics(session, screen, has_kernel)
-        self._hooks = Hooks(shell, session, saved, lambda: self._lab.connected)
+        self._hooks = Hooks(shell, session, screen, saved, lambda: self._lab.connected)
+        self._idle = IdleWatch(shell, session, self._hooks)
         self._sliders = Sliders(shell, session, self._magics, self._hooks)
         self._may_await = False
         self._real_transform = shell.transform_cell
@@ -55,6 +57,7 @@ class Extension:
     def close(self) -> None:
         atexit.unregister(self.close)
         self._lab.close()
+        self._idle.close()
         self._hooks.close()
         self._patches.undo()
         self._shell.configurables.remove(self._settings)

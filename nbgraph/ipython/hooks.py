@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from nbgraph.ipython.placement import CellScreen
 from nbgraph.ipython.saved_order import SavedOrder
-from nbgraph.ipython.slots import send
 from nbgraph.session import CellInfo, Session, interrupts
 from nbgraph.syntax import control
-from nbgraph.views import outputs
 
 
 def _whole(hook: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -24,8 +23,11 @@ def _whole(hook: Callable[[Any], None]) -> Callable[[Any], None]:
 
 
 class Hooks:
-    def __init__(self, shell: Any, session: Session, saved: SavedOrder, has_extension: Callable[[], bool]) -> None:
-        self._shell, self._session, self._saved, self._has_extension = shell, session, saved, has_extension
+    def __init__(
+        self, shell: Any, session: Session, screen: CellScreen, saved: SavedOrder, has_extension: Callable[[], bool]
+    ) -> None:
+        self._shell, self._session, self._screen = shell, session, screen
+        self._saved, self._has_extension = saved, has_extension
         self.info: Any = None
         """About the cell that is running, and not one that it runs in turn."""
         self._is_loading = True
@@ -58,14 +60,17 @@ class Hooks:
             session.begin_plain(info.raw_cell, info.cell_id, f"In[{self._count}]", self._tell_of_stale)
 
     def _hear_of_edits(self) -> None:
-        self._session.delete(self._request().get("metadata", {}).get("deletedCells") or ())
-        if not self._has_extension() and (ids := self._saved.news()) is not None:
-            self._session.arrange(ids)
+        # The extension says more, and a cell that JupyterLab lists as deleted may have been pasted back since.
+        if not self._has_extension():
+            self._session.delete(self._request().get("metadata", {}).get("deletedCells") or ())
+            if (cells := self._saved.news()) is not None:
+                self._session.outline(cells)
+                self._session.arrange([cell_id for cell_id, *_ in cells])
 
     def _tell_of_stale(self, names: list[str], source: CellInfo) -> None:
         listed = ", ".join(f"`{name}`" for name in names)
         text = f"stale: {listed}. `{source.name}` is {source.state}; see `%graph why {source.name}`"
-        send(self._shell, outputs.quiet(text))
+        self._screen.say(lambda: text)
 
     def _after(self, result: Any) -> None:
         info = result and result.info

@@ -5,63 +5,54 @@ A comm message waits behind every cell that is already queued, and the comm cann
 comm, which is opened only once such a request has shown that someone will answer, carries the rest.
 """
 
-import re
 from collections.abc import Callable, Collection
-from typing import Any, Protocol
+from typing import Any
 
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 
-from nbgraph.session import Box, Controls, NBGraph
-from nbgraph.syntax import control
+from nbgraph.ipython.displays import Displays
+from nbgraph.session import Box, Session
 from nbgraph.views.faces import LOOKS, caption_of, look_of
-from nbgraph.views.pacing import Paced, on_main_thread
+from nbgraph.views.pacing import Paced, kernel_id, on_main_thread
 
 TARGET = "nbgraph"
-VIEW_CELL = re.compile(r"\s*%graph(\s+steps)?\s*")
-Cells = list[tuple[str, str]]
-
-
-class Editor(Controls, Protocol):
-    """A session, as something that follows a notebook being edited."""
-
-    @property
-    def settings(self) -> NBGraph: ...
-
-    @property
-    def queued(self) -> set[str]:
-        """Ids of the cells whose execution has been requested."""
-
-    def sync(self, cells: Cells) -> None:
-        """Every code cell's id and current source, in order."""
-
-    def run_all(self, cells: Cells, before: str | None = None) -> None:
-        """Register every node and run what is stale, or only what is above this cell."""
+Mark = tuple[str, str, str]
+"""A look, a title and a reason."""
+NOT_DISPLAYED = "stale", "not shown", "Its result is not the output here. Run the cell, or press Run stale nodes"
 
 
 class Lab:
-    def __init__(self, shell: InteractiveShell, editor: Editor) -> None:
-        self._shell, self._editor = shell, editor
+    def __init__(self, shell: InteractiveShell, session: Session) -> None:
+        self._shell, self._session = shell, session
         self._kernel = getattr(shell, "kernel", None)
         self._comm: Any = None
         self._unsubscribe: Callable[[], None] | None = None
-        self._notebooks: dict[str, Cells] = {}
-        self._ran: dict[str, str] = {}
+        self._notebooks: dict[str, dict[str, Any]] = {}
+        """The last news of each, by path."""
+        self._synced: list[str] = []
+        self._marked: list[str] = []
+        """The serials of the news that the session has, and of those that the marks take into account."""
+        self._is_behind = False
         self._request_id: str | None = None
-        self._marks: dict[str, tuple[str, str, str]] = {}
+        self._last_run: str | None = None
+        self._press: str | None = None
+        """The serial of the news that came with the last press of the toolbar's button."""
+        self._marks: dict[str, Mark] = {}
         self._send_marks = Paced(self._publish_marks)
         self._review = Paced(self._mark_all, main_thread=True)
+        self.displays = Displays(shell, self._send)
         if self._kernel:
             shell.events.register("pre_execute", self._read_request)
             shell.events.register("post_run_cell", self._note_result)
             self._read_request()
-            self._assume_run_above(self._request().get("metadata", {}).get("cellId"))
+            self._assume_run_down_to(self.displays.running)
 
     @property
     def connected(self) -> bool:
         return self._comm is not None
 
-    def replace(self, cell_id: str, outputs: list[dict[str, Any]]) -> None:
-        self._send({"replace": cell_id, "outputs": outputs})
+    def redraw(self) -> None:
+        self._send_marks.soon()
 
     def close(self) -> None:
         if self._kernel:
@@ -72,31 +63,30 @@ class Lab:
             self._comm.close()
         self._disconnect()
 
-    def _request(self) -> dict[str, Any]:
-        return dict(self._kernel.get_parent("shell")) if self._kernel else {}
-
     def _read_request(self) -> None:
-        request = self._request()
+        request = self._kernel.get_parent("shell") if self._kernel else {}
         news = request.get("metadata", {}).get(TARGET)
         # `%%time` and `%%capture` can start a second execution within one request.
         if news is not None and request["header"]["msg_id"] != self._request_id:
             self._request_id = request["header"]["msg_id"]
             self._connect()
+            self._last_run = request["metadata"].get("cellId")
+            self.displays.begin(self._last_run)
             if "cells" in news:
                 self._follow(news)
 
     def _note_result(self, result: ExecutionResult | None) -> None:
         if result is None or not result.success:
             # The kernel aborts whatever was queued behind a failure.
-            self._editor.queued.clear()
-        elif result.info and result.info.cell_id:
-            self._ran[result.info.cell_id] = result.info.raw_cell or ""
+            self._session.queued.clear()
+        if result is None or not result.info or result.info.cell_id == self.displays.running:
+            self.displays.running = None
 
-    def _assume_run_above(self, loader: str | None) -> None:
-        for cells in self._notebooks.values():
-            ids = [cell_id for cell_id, _ in cells]
-            if loader in ids:
-                self._ran.update(cells[: ids.index(loader)])
+    def _assume_run_down_to(self, loader: str | None) -> None:
+        for news in self._notebooks.values():
+            ids = [cell_id for cell_id, *_ in news["cells"]]
+            for cell_id, _, text in news["cells"][: ids.index(loader) + 1] if loader in ids else ():
+                self._session.document.note_run(cell_id, text)
 
     def _connect(self) -> None:
         if self._comm is None:
@@ -105,7 +95,7 @@ class Lab:
             self._comm = create_comm(target_name=TARGET)
             self._comm.on_msg(lambda message: on_main_thread(lambda: self._obey(message["content"]["data"])))
             self._comm.on_close(lambda _: self._disconnect())
-            self._unsubscribe = self._editor.subscribe(self._hear)
+            self._unsubscribe = self._session.subscribe(self._hear)
 
     def _disconnect(self) -> None:
         if self._unsubscribe:
@@ -119,67 +109,88 @@ class Lab:
             comm.send(data)
 
     def _follow(self, news: dict[str, Any]) -> None:
-        cells = [(cell_id, source) for cell_id, source in news["cells"]]
-        ids = {cell_id for cell_id, _ in cells}
+        ids = {cell_id for cell_id, *_ in news["cells"]}
         # Notebooks that share the kernel must not delete each other's nodes. One with these ids was renamed.
-        for path, others in list(self._notebooks.items()):
-            if path != news["path"] and any(cell_id in ids for cell_id, _ in others):
+        for path, other in list(self._notebooks.items()):
+            if path != news["path"] and any(cell_id in ids for cell_id, *_ in other["cells"]):
                 del self._notebooks[path]
-        self._notebooks[news["path"]] = cells
-        self._editor.queued.clear()
-        self._editor.queued.update(news["queued"])
-        self._editor.sync(self._all_cells())
+        self._notebooks[news["path"]] = news
+        self._session.queued.clear()
+        self._session.queued.update(news["queued"])
+        self._session.set_batch(news["serial"] if news["queued"] else None)
+        self.displays.hear(ids, news["unknown"], news["cleared"])
+        self._sync()
 
-    def _all_cells(self) -> Cells:
-        return [cell for cells in self._notebooks.values() for cell in cells]
+    def _sync(self) -> None:
+        # News can come while a node awaits.
+        self._is_behind = self._session.is_running
+        if not self._is_behind:
+            cells = [cell for news in self._notebooks.values() for cell in news["cells"]]
+            self._synced = [news["serial"] for news in self._notebooks.values()]
+            self.displays.keep_only({cell_id for cell_id, *_ in cells})
+            self._session.outline(cells)
+            self._session.sync([(cell_id, text) for cell_id, kind, text in cells if kind == "code"])
 
     def _obey(self, message: dict[str, Any]) -> None:
         answer: dict[str, Any] = {}
         try:
             self._follow(message)
-            if message.get("ask") == "marks":
-                self._mark_all()
-            elif message.get("ask") == "unrun":
-                answer["unrun"] = self._unrun(self._notebooks[message["path"]])
-            elif message.get("ask") == "run":
-                self._editor.run_all(self._all_cells(), message.get("before"))
+            if (tried := message.get("tried")) is not None:
+                answer = self._catch_up(tried, self._press if tried else message["serial"])
+            elif cell_id := message.get("force"):
+                self._session.document.force(cell_id)
         # A message has no cell to raise in.
         except KeyboardInterrupt:
-            answer["problem"] = "Interrupted."
+            answer = {"problems": ["Interrupted"]}
         except Exception as error:
-            answer["problem"] = f"{type(error).__name__}: {error}"
+            answer = {"problems": [f"{type(error).__name__}: {error}"]}
         if answer:
+            self._review.now()
             self._send(answer)
 
-    def _unrun(self, cells: Cells) -> list[str]:
-        """Plain cells that nodes may need, and views, which have not run here as they now read."""
-        all_cells = self._editor.settings.all_cells
-        nodes = {place for place, (_, source) in enumerate(cells) if control.is_node(source, all_cells)}
-        last = max(nodes, default=len(cells))
-        return [
-            cell_id
-            for place, (cell_id, source) in enumerate(cells)
-            if source.strip() and place not in nodes and self._ran.get(cell_id) != source
-            if place < last or VIEW_CELL.fullmatch(source)
-        ]
+    def _catch_up(self, tried: list[str], press: str | None) -> dict[str, Any]:
+        document, self._press = self._session.document, press
+        self.displays.restore_cleared()
+        self._session.set_batch(press)
+        try:
+            return {"next": document.catch_up(tried), "problems": document.problems(tried)}
+        finally:
+            self._session.set_batch(None)
 
     def _hear(self, names: Collection[str], at_rest: bool) -> None:
-        boxes = filter(None, map(self._editor.box, names))
+        boxes = filter(None, map(self._session.box, names))
         self._marks.update({box.cell_id: _mark(box) for box in boxes if box.cell_id})
-        self._send_marks.soon()
         if at_rest:
             self._review.soon()
+        self._send_marks.soon()
 
     def _mark_all(self) -> None:
-        boxes = self._editor.picture().boxes
-        self._marks = {box.cell_id: _mark(box) for box in boxes if box.cell_id and box.kind == "node"}
+        session = self._session
+        if self._is_behind:
+            self._sync()
+        picture = session.picture()
+        boxes = [box for box in picture.boxes if box.cell_id and box.kind == "node"]
+        if not session.is_running:
+            self.displays.reconcile(session.nodes(), session.queued, {span.node for span in picture.timeline})
+        absent = {cell_id: ("stale", "not run", why) for cell_id, why in session.document.absent_nodes().items()}
+        self._marks = absent | {str(box.cell_id): _mark(box) for box in boxes}
+        self._marked = self._synced
         self._send_marks.now()
 
     def _publish_marks(self) -> None:
-        marks = self._marks.copy()
-        used = {look for look, *_ in marks.values()}
-        self._send({"marks": marks, "looks": {look: [LOOKS[look].colour, LOOKS[look].icon] for look in used}})
+        is_current = self.displays.is_current
+        marks = {
+            cell_id: mark if mark[0] not in ("fresh", "cached") or is_current(cell_id) else NOT_DISPLAYED
+            for cell_id, mark in self._marks.copy().items()
+        }
+        used = {"stale", *(look for look, *_ in marks.values())}
+        looks = {look: [LOOKS[look].colour, LOOKS[look].icon] for look in used}
+        lines, last = self.displays.lines(), self._last_run or ""
+        # Whoever has just run a cell takes its output for true, and may not look at the mark.
+        if is_current(last) and last in marks and marks[last][0] == "stale":
+            lines[last] = f"stale · {marks[last][2]}"
+        self._send({"marks": marks, "looks": looks, "lines": lines, "heard": self._marked, "kernel": kernel_id()})
 
 
-def _mark(box: Box) -> tuple[str, str, str]:
-    return look_of(box), f"{box.name}: {caption_of(box)}", box.reason
+def _mark(box: Box) -> Mark:
+    return look_of(box), f"{box.name}: {caption_of(box)}", "" if box.reason in ("cached", "computed") else box.reason

@@ -20,23 +20,22 @@ class Magics:
             cell = session.declare(text, cell_id)
             if session.settings.mode == "declare":
                 self._screen.open(cell)
-                self._screen.close("")
+                self._screen.close()
                 return session.notify()
             await self.perform(plan := session.plan_for_cell(cell.name, can_await), cell)
             return session.raise_for(plan, blocked=False)
 
     async def perform(self, plan: Plan, own: CellInfo | None = None) -> None:
-        began, line = time.monotonic(), ""
+        began, summary, others = time.monotonic(), "", []
         self._screen.open(own)
         try:
             touched = await self._session.update(plan)
             if own is None and not plan.is_automatic:
-                said = lines.summary(touched, time.monotonic() - began), lines.troubles(touched)
-                line = " · ".join(filter(None, said))
-            elif own and own.is_settled and (others := [cell for cell in touched if cell != own]):
-                line = lines.troubles(others)
+                summary, others = lines.summary(touched, time.monotonic() - began), touched
+            elif own and own.is_settled:
+                others = [cell for cell in touched if cell != own]
         finally:
-            self._screen.close(line)
+            self._screen.close(lambda: " · ".join(filter(None, [summary, lines.troubles(others)])))
 
     async def graph(self, line: str, can_await: bool) -> Any:
         session = self._session

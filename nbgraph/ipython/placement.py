@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any, Protocol
 
 from nbgraph.fallbacks import warn
+from nbgraph.ipython.displays import Displays, Line
 from nbgraph.ipython.slots import PAUSE, Slots, send
 from nbgraph.session import CellInfo, Output, Screen, Transcript
 from nbgraph.views import lines, outputs
@@ -13,10 +14,12 @@ LONG_RUN = 2
 
 
 class Frontend(Protocol):
+    displays: Displays
+
     @property
     def connected(self) -> bool: ...
 
-    def replace(self, cell_id: str, outputs: list[Output]) -> None: ...
+    def redraw(self) -> None: ...
 
 
 class CellScreen(Screen):
@@ -39,15 +42,23 @@ class CellScreen(Screen):
         else:
             self._slots = {cell: slots for cell, slots in self._slots.items() if not cell.is_removed}
 
-    def close(self, last_line: str) -> None:
+    def close(self, last_line: Line = str) -> None:
         own, self._own = self._own, None
         if own and not self._is_shown:
             self._end_own(own)
         if self._progress:
-            self._progress.replace([outputs.quiet(last_line)])
-        elif last_line:
-            send(self._shell, outputs.quiet(last_line))
+            self._progress.replace([outputs.quiet(last_line())])
+        else:
+            self.say(last_line)
         self._progress, self._is_shown = None, False
+
+    def say(self, line: Line) -> None:
+        """Under the cell that is running. The extension shows it without making it an output."""
+        if (frontend := self._frontend()).connected:
+            frontend.displays.say(line)
+            frontend.redraw()
+        elif text := line():
+            send(self._shell, outputs.quiet(text))
 
     def begin(self, cell: CellInfo) -> None:
         self._live.pop(cell, None)
@@ -80,12 +91,13 @@ class CellScreen(Screen):
         was_live = self._live.pop(cell, None) is not None
         if cell.state == "stale":
             if was_live and cell.hold and self._has_place(cell):  # It was held half way.
-                self._replace(cell, [*outputs.native(cell.former_outputs), outputs.quiet(lines.node_line(cell, False))])
+                self._replace(cell, outputs.native(cell.former_outputs), lines.node_line(cell, False))
             return None
+        if displays := self._displays_of(cell):
+            displays.show(cell)
+            return displays.say_of(cell, lines.node_line(cell, False))
         if self._has_place(cell):
-            return self._replace(
-                cell, [*outputs.of_cell(cell, self._shell), outputs.quiet(lines.node_line(cell, False))]
-            )
+            return self._replace(cell, outputs.of_cell(cell, self._shell), lines.node_line(cell, False))
         if not was_live and cell.outputs and not cell.cached:
             for output in (outputs.quiet(f"{cell.name}:"), *cell.outputs):
                 send(self._shell, _not_as_result(output))
@@ -100,6 +112,9 @@ class CellScreen(Screen):
         line = lines.node_line(cell, True)
         if slots:
             slots.close(outputs.quiet(line))
+        elif displays := self._displays_of(cell):
+            displays.show(cell, is_in_place=True)
+            displays.say_of(cell, line)
         elif line:
             send(self._shell, outputs.quiet(line))
 
@@ -111,13 +126,17 @@ class CellScreen(Screen):
         return self._slots.get(cell)
 
     def _has_place(self, cell: CellInfo) -> bool:
-        return cell in self._slots or bool(cell.id and self._frontend().connected)
+        return cell in self._slots or self._displays_of(cell) is not None
 
-    def _replace(self, cell: CellInfo, new: list[Output]) -> None:
-        if cell.id and self._frontend().connected:
-            self._frontend().replace(cell.id, [each for each in new if each.get("data", True)])
+    def _displays_of(self, cell: CellInfo) -> Displays | None:
+        return self._frontend().displays if cell.id and self._frontend().connected else None
+
+    def _replace(self, cell: CellInfo, new: list[Output], line: str | None = None) -> None:
+        if displays := self._displays_of(cell):
+            displays.replace(cell, new)
+            displays.say_of(cell, line or "")
         else:
-            self._slots[cell].replace(new)
+            self._slots[cell].replace(new if line is None else [*new, outputs.quiet(line)])
 
     def tick(self, done: int, total: int, running: Collection[str]) -> None:
         now = time.monotonic()
@@ -126,14 +145,14 @@ class CellScreen(Screen):
         if total < 2 or (self._own and not self._is_shown and self._own.name in running and len(running) == 1):
             return
         self._ticked = now
-        line = outputs.quiet(
-            f"{done} of {total} done" + (f" · running {', '.join(sorted(running)[:4])}" if running else "")
-        )
-        if self._progress:
-            self._progress.replace([line])
+        text = f"{done} of {total} done" + (f" · running {', '.join(sorted(running)[:4])}" if running else "")
+        if self._frontend().connected:
+            self.say(lambda: text)
+        elif self._progress:
+            self._progress.replace([outputs.quiet(text)])
         else:
             self._progress = Slots(self._shell)
-            self._progress.close(line)
+            self._progress.close(outputs.quiet(text))
 
     def warn(self, text: str) -> None:
         warn(text)

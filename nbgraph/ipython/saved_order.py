@@ -14,13 +14,14 @@ class SavedOrder:
         self.path = Path(os.getcwd(), os.path.basename(name)) if name and hasattr(shell, "kernel") else None
         self._stamp: object = None
 
-    def news(self) -> list[str] | None:
-        """The cells' ids, if the file has changed since it was last read."""
+    def news(self) -> list[tuple[str, str, str]] | None:
+        """Each cell's id, type and text, if the file has changed since it was last read."""
         if self.path is None or (stamp := stamp_of(str(self.path))) in (None, self._stamp):
             return None
         try:
-            ids = [cell["id"] for cell in json.loads(self.path.read_bytes())["cells"]]
+            saved = json.loads(self.path.read_bytes())["cells"]
+            cells = [(cell["id"], cell["cell_type"], "".join(cell["source"])) for cell in saved]
         except (OSError, ValueError, KeyError, TypeError):
-            ids = None  # It is half written, or has no ids.
+            cells = None  # It is half written, or has no ids.
         self._stamp = stamp
-        return ids
+        return cells

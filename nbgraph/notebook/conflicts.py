@@ -5,6 +5,7 @@ from nbgraph.notebook.cell import Cell
 from nbgraph.notebook.scope import CellScope, Inputs, ScopeOf
 from nbgraph.resources.generators import RandomState
 from nbgraph.syntax import idioms
+from nbgraph.syntax.code import Code
 from nbgraph.syntax.references import References
 from nbgraph.traversal import reach
 from nbgraph.values.version import with_dependents
@@ -24,7 +25,7 @@ def possible_writers(scope_of: ScopeOf, scope: CellScope, inputs: Inputs, refere
             return False
         shares_a_file = other.options.writes or any("*" not in path for path in references.paths & theirs.paths)
         shares_a_value = not exposed.isdisjoint(names) or (draws and idioms.draws(theirs))
-        return bool(shares_a_file or shares_a_value or _may_set_state(other, names, theirs))
+        return bool(shares_a_file or shares_a_value or may_set_state(other.code, names, theirs))
 
     found = [other for other in unrun if other.state in ("stale", "running") and may_write(other)]
     return [other for other in found if scope.cell not in reach([other], lambda each: each.parents)]
@@ -41,8 +42,7 @@ def _exposed(scope: CellScope, inputs: Inputs) -> set[str]:
     return {relative.name for version in inferred for relative in with_dependents(version.owners())}
 
 
-def _may_set_state(cell: Cell, inputs: Inputs, references: References) -> bool:
-    code = cell.code
+def may_set_state(code: Code, inputs: Inputs, references: References) -> bool:
     roots = (inputs.get(root) for root in code.shape.assigns_into)
     assigns_to_module = any(root and root.saved.type in ("module", "_Environ") for root in roots)
     imports_and_assigns = bool(code.imports and code.shape.assigns_into - set(inputs))

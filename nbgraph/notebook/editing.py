@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from nbgraph.errors import BadOption, Cycle, DuplicateNode
-from nbgraph.notebook.cell import Cell, Source
+from nbgraph.notebook.cell import Cell, LastRun, Source
 from nbgraph.notebook.declaration import source_of
 from nbgraph.notebook.live import LiveValues
 from nbgraph.notebook.order import CellGraph
@@ -19,6 +19,7 @@ from nbgraph.syntax.line import parse_line, split_cell
 from nbgraph.syntax.names import is_tracked
 from nbgraph.syntax.naming import natural_name
 from nbgraph.syntax.options import Options
+from nbgraph.tracing.trace import Result
 
 
 class Editing:
@@ -38,6 +39,8 @@ class Editing:
         self.refused_cycle: list[str] = []
         self._ranks: dict[str, int] = {}
         """The place of each cell that the frontend or the saved notebook has told us of."""
+        self.aside: dict[str, tuple[Result, str, LastRun]] = {}
+        """By their text, what nodes had when they left the notebook. They may be pasted back before anything runs."""
 
     def arrange(self, ids: Sequence[str]) -> None:
         """Take this as the order of the cells. Those that were in the last such list and are not now are deleted."""
@@ -62,6 +65,16 @@ class Editing:
             self.refused_cycle = []
         self.by_id.pop(cell.id or "", None)
         self._versions.remove(cell)
+
+    def set_aside(self, cell: Cell) -> None:
+        if cell.result and cell.has_run_this_code and not (cell.partial or cell.skipped):
+            self.aside[cell.source.text] = cell.result, cell.made_by, cell.last_run
+        self.remove(cell)
+
+    def _take_back(self, cell: Cell) -> None:
+        if not cell.has_run_this_code and (former := self.aside.pop(cell.source.text, None)):
+            result, cell.made_by, cell.last_run = former
+            self._versions.adopt(cell, result)
 
     def declare(self, text: str, cell_id: str | None, edit: Edit | None = None) -> Cell:
         """Register a node's cell, or an edit of it. If it is refused, the graph stays as it was."""
@@ -97,6 +110,7 @@ class Editing:
             self.by_id.pop(cell.id or "", None)
             self.by_id[cell_id], cell.id = cell, cell_id
         self._redefine(cell, name, text, options, code)
+        self._take_back(cell)
         return cell
 
     def _redefine(self, cell: Cell, name: str, text: str, options: Options, code: Code) -> None:
@@ -181,6 +195,7 @@ class Editing:
 
     def place_plain(self, text: str, code: Code, cell_id: str | None, name: str) -> Cell:
         """The cell for a plain run of this code, in its place."""
+        self.aside.clear()
         cell, index = self.by_id.get(cell_id or ""), self._index_for(cell_id)
         if cell and cell.is_node:
             index = self._graph.index(cell)

@@ -12,11 +12,13 @@ from nbgraph.notebook.order import CellGraph
 from nbgraph.notebook.plain import PlainCells
 from nbgraph.notebook.polling import Polling
 from nbgraph.notebook.scope import CellScope, ScopeOf
+from nbgraph.notebook.standing import Standing
 from nbgraph.notebook.statuses import Statuses
 from nbgraph.notebook.versions import Versions
 from nbgraph.notebook.widget_edits import WidgetEdits
 from nbgraph.resources.interpreter import HashSeed
 from nbgraph.resources.widgets import WidgetTraits
+from nbgraph.syntax.outline import Place
 from nbgraph.syntax.transform import transformer
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values.changes import make_ready
@@ -36,6 +38,9 @@ class Notebook:
         self.plain = PlainCells(graph, statuses, versions, live, workspace, self.scope)
         transform = transformer(workspace.shell(True))
         self.editing = Editing(graph, statuses, versions, live, self.plain, transform, is_terminal)
+        self.standing = Standing(graph, live, self.scope)
+        self.places: dict[str, Place] = {}
+        """By id, of the cells that an editor or the saved notebook has told of."""
 
     def node(self, name: str) -> Cell:
         if (cell := self.graph.node(name)) is None:
@@ -48,6 +53,10 @@ class Notebook:
         self.check_mappings()
         self.plain.settle()
         self.live.reload_modules()
+        self.poll()
+
+    def poll(self) -> None:
+        """Doubt the cells whose inputs from outside have changed. It touches no value."""
         if self.polling.watched:
             self.polling.poll()
         for cell in list(self.polling.timed):

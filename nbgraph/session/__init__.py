@@ -14,6 +14,7 @@ from nbgraph.session.session import Session, tend_cache
 from nbgraph.store.cache import Usage
 from nbgraph.store.journal import LoggedAttempt, Summary
 from nbgraph.tracing.audit import watch_prompt
+from nbgraph.tracing.credentials import may_stand_in as may_hold_a_secret
 from nbgraph.tracing.output import Transcript
 from nbgraph.tracing.patches import Patches
 from nbgraph.tracing.trace import Output
@@ -50,6 +51,7 @@ __all__ = [
     "environment_of_a_kernel",
     "interrupts",
     "is_ours",
+    "may_hold_a_secret",
     "new_shell",
     "read_notebook",
     "stamp_of",

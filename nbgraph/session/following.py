@@ -1,31 +1,29 @@
 """Following a notebook that a person edits and runs, cell by cell."""
 
-from collections.abc import Sequence
-
 from nbgraph.engine import commands
 from nbgraph.engine.engine import Engine
 from nbgraph.engine.plan import Plan
-from nbgraph.errors import NBGraphError
 from nbgraph.fallbacks import fall_back
 from nbgraph.notebook.cell import Cell
-from nbgraph.reasons import Reason, Why
 from nbgraph.resources.generators import has_drawn_unseeded
 from nbgraph.resources.variables import Variable
 from nbgraph.resources.widgets import WidgetTraits
+from nbgraph.session.document import UNREADABLE, Document
 from nbgraph.syntax import control
 from nbgraph.syntax.code import Code
 from nbgraph.tracing.orders import makes_order
 from nbgraph.traversal import reach
 
-UNREADABLE = (SyntaxError, ValueError, RuntimeError, MemoryError)
 QUICK_POLL = 200
 """The most files that a plain cell waits to have checked."""
 
 
 class Following:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, document: Document) -> None:
         self._engine, self._notebook, self._settings = engine, engine.notebook, engine.settings
-        self._editing = engine.notebook.editing
+        self._editing, self._document = engine.notebook.editing, document
+        self._running: tuple[str | None, str] = None, ""
+        """The id and text of the plain cell that is running."""
         self.plain: Cell | None = None
         """The plain cell that is running."""
         self._last: tuple[Cell, str] | None = None
@@ -34,9 +32,12 @@ class Following:
     def declare(self, text: str, cell_id: str | None) -> Cell:
         """A node's cell is being run."""
         commands.refuse_inside_node(self._engine)
+        self._document.begin(cell_id)
+        self._document.note_run(cell_id, text)
         try:
             cell = self._editing.declare(text, cell_id)
-        except BaseException:
+        except BaseException as error:
+            self._document.note_refusal(cell_id or "", error)
             self._engine.notify(at_rest=True)
             raise
         self._is_repeat, self._last = self._last == (cell, text), (cell, text)
@@ -60,7 +61,8 @@ class Following:
     def place_plain(self, text: str, cell_id: str | None, name: str) -> dict[str, Cell]:
         """A plain cell is about to run. Gives the names that it reads from nodes which are not up to date."""
         notebook, known = self._notebook, self._editing.by_id.get(cell_id or "")
-        self._last = None
+        self._last, self._running = None, (cell_id, text)
+        self._document.begin(cell_id)
         is_command = control.ONLY_GRAPH.fullmatch(text)
         if is_command and not (known and (known.is_node or known.versions)):
             return {}
@@ -97,6 +99,9 @@ class Following:
         """Of any kind."""
         notebook, cell, self.plain = self._notebook, self.plain, None
         notebook.plain.end(succeeded)
+        if succeeded:
+            self._document.note_run(*self._running)
+        self._running = None, ""
         if cell:
             self._editing.tidy(cell)
             self._engine.erase_secrets()
@@ -104,40 +109,6 @@ class Following:
             notebook.live.show_last_versions()
         if cell or notebook.statuses.changed:
             self._engine.notify(at_rest=True)
-
-    def sync(self, cells: Sequence[tuple[str, str]]) -> None:
-        editing, texts = self._editing, dict(cells)
-        if self._engine.is_running:
-            return
-        editing.delete([cell_id for cell_id, cell in editing.by_id.items() if cell_id not in texts and cell.is_node])
-        editing.arrange(list(texts))
-        for cell_id, text in cells:
-            cell = editing.by_id.get(cell_id)
-            if cell and cell.is_node and (cell.source.text != text or cell.source.problem):
-                self._take_edit(cell, text)
-        self._notebook.show_last_versions()
-        self._engine.notify(at_rest=True)
-
-    def _take_edit(self, cell: Cell, text: str) -> None:
-        try:
-            if not control.is_node(text, self._settings.all_cells):
-                raise NBGraphError("it has no %%node line")
-            self._editing.declare(text, cell.id)
-            self._editing.mark_unrun(cell, not cell.has_run_this_code)
-        except (NBGraphError, SyntaxError) as error:
-            self._editing.refuse(cell, Reason(Why.EDIT_REFUSED, str(error).partition("\n")[0].rstrip(".")))
-
-    def run_all(self, cells: Sequence[tuple[str, str]], before: str | None) -> None:
-        above, is_above = [], True
-        for cell_id, text in cells:
-            is_above &= cell_id != before
-            if control.is_node(text, self._settings.all_cells):
-                cell = self._editing.declare(text, cell_id)
-                above += [cell] if is_above else []
-        if before is None:
-            commands.run(self._engine, commands.plan_for(self._engine))
-        elif above:
-            commands.run(self._engine, Plan(tuple(above), named=False, jobs=self._settings.jobs), blocked=False)
 
     def plan_for_widgets(self) -> Plan | None:
         self._engine.look_outside()

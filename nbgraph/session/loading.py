@@ -12,6 +12,7 @@ from nbgraph.errors import BadOption, suggestion
 from nbgraph.notebook.cell import Cell
 from nbgraph.syntax import control, parameters, strings
 from nbgraph.syntax.code import Code
+from nbgraph.syntax.outline import places_of
 
 
 def load(engine: Engine, document: Any, params: Mapping[str, Any]) -> dict[int, Cell]:
@@ -26,6 +27,7 @@ def load(engine: Engine, document: Any, params: Mapping[str, Any]) -> dict[int, 
     all_cells = engine.settings.all_cells or not any(control.is_node(cell.source, False) for cell in saved.values())
     engine.has_lasting_ids = False
     engine.notebook.editing.arrange([str(index) for index in saved])
+    engine.notebook.places = places_of((str(at), cell.cell_type, cell.source) for at, cell in enumerate(document.cells))
     # As in papermill, what a `parameters` cell defines is a default that the cells below may change.
     tagged = {index for index, cell in saved.items() if _tags(cell) & {"parameters", "injected-parameters"}}
     elsewhere = set(params)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Protocol
 
 from nbgraph.engine.commands import Verdict
@@ -32,6 +32,17 @@ class Box:
     only_imports: bool = False
     inner: "Picture | None" = None
     """The notebook that this node ran as a subgraph."""
+    is_named: bool = True
+    """Whether its name is one that the user gave."""
+    code: str = ""
+    number: int = 0
+    """Of its cell, if that is known."""
+    heading: str = ""
+    only_looks: bool = False
+    is_due: bool = False
+    """Whether running all that is stale would try it."""
+    folded: "Sequence[Box]" = ()
+    """The cells that a view draws as part of this one."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,8 @@ class Picture:
     """The path of the cycle that was last refused, such as `a, b, a`, until the graph next changes."""
 
     def to_json(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
+        """It goes into the cache, which holds no code."""
+        return json.dumps(asdict(replace(self, boxes=[replace(box, code="") for box in self.boxes]))).encode()
 
     @classmethod
     def from_json(cls, text: bytes) -> "Picture":
@@ -128,6 +140,7 @@ class Details:
     """An effect's outputs that a person may have to supply."""
     lines: Sequence[Line] = ()
     can_accept: bool = False
+    is_rejected: bool = False
 
 
 class Controls(Protocol):

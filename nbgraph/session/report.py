@@ -1,6 +1,6 @@
 """A notebook as its views see it: pictures, details and reasons."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -38,16 +38,15 @@ def _remark(cell: Cell) -> str:
     return " · ".join([*unfollowed, *map(str, trace.notes), *([f"not stored: {unstored}"] if unstored else [])])
 
 
-def _is_unclean(cell: Cell) -> bool:
-    return cell.is_node and cell.state == "fresh" and cell.unclean is not None
-
-
 def _reason(cell: Cell) -> str:
-    if _is_unclean(cell):
-        return str(cell.unclean)
     if cell.is_node and cell.state == "fresh" and cell.result:
         return _remark(cell) or ("cached" if cell.last_run.cached else "computed")
     return str(cell.status.reason or "")
+
+
+def _is_due(cell: Cell) -> bool:
+    cause = cell.status.cause or cell
+    return cell.is_node and cause.state in ("stale", "failed", "blocked") and not cause.options.manual
 
 
 def _fate(line: SlowLine, is_cached: bool) -> str:
@@ -74,8 +73,14 @@ def _slow_lines(cell: Cell) -> list[Line]:
 
 
 class Report:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, find_doubts: Callable[[], dict[Cell, Reason]] = dict) -> None:
         self._engine, self._notebook, self._graph = engine, engine.notebook, engine.notebook.graph
+        self._find_doubts = find_doubts
+        self._doubts: dict[Cell, Reason] = {}
+
+    def _doubt(self, cell: Cell) -> Reason | None:
+        """Why a node that the kernel holds as fresh is shown as stale, if it is."""
+        return cell.unclean or self._doubts.get(cell) if cell.is_node and cell.state == "fresh" else None
 
     def explain(self, cell: Cell, with_lines: bool = True) -> list[str]:
         """Why it is as it is, or last ran, and so on down to the first cause."""
@@ -101,12 +106,14 @@ class Report:
     def _why_fresh(self, cell: Cell) -> tuple[str, list[Cell]]:
         if not cell.is_node:
             return f"{cell.label} was run", []
-        if cell.unclean:
-            return f"{cell.label} is stale: {cell.unclean}", [each for each in cell.parents if each.unclean]
+        if doubt := self._doubt(cell):
+            return f"{cell.label} is stale: {doubt}", [each for each in cell.parents if each.unclean]
         cached, why = cell.last_run.cached, cell.last_run.why
         said, causes = self._told(cell, why)
         sentence = f"{cell.label} is fresh. It {'was restored from the cache' if cached else 'last ran'}"
-        if said and (not cached or why[0].why in SINCE_A_RESULT):
+        if said and not cached and why[0].why is Why.NEW_CODE_OR_INPUTS:
+            sentence += " because the cache had no result for this code and these inputs"
+        elif said and (not cached or why[0].why in SINCE_A_RESULT):
             sentence += f" {'after' if cached else 'because'} {said}"
         return f"{sentence} ({remark})" if (remark := _remark(cell)) else sentence, causes
 
@@ -123,6 +130,8 @@ class Report:
                 if notebook.plain.has_unsealed_writes:
                     notebook.plain.settle()
                 notebook.assessment.assess_all()
+        if not self._engine.is_running:
+            self._doubts = self._find_doubts()
         drawn = set(reach(self._graph.nodes.values(), lambda cell: cell.parents))
         cells = [cell for cell in self._graph.order if cell in drawn]
         edges = [edge for cell in cells for edge in self._edges(cell)]
@@ -161,13 +170,13 @@ class Report:
         return self._box(cell) if cell else None
 
     def _box(self, cell: Cell) -> Box:
-        last = cell.last_run
+        last, doubt = cell.last_run, self._doubt(cell)
         seconds = cell.result.trace.seconds if cell.result and cell.is_node and not cell.skipped else None
         return Box(
             cell.name,
             "node" if cell.is_node else "plain",
-            "stale" if _is_unclean(cell) else cell.state,
-            _reason(cell),
+            "stale" if doubt else cell.state,
+            str(doubt or _reason(cell)),
             cell.id,
             seconds,
             seconds if seconds is not None else last.seconds,
@@ -178,6 +187,11 @@ class Report:
             last.attempts,
             cell.code.shape.only_imports,
             _inner_picture(last.inner) if last.inner else None,
+            bool(cell.options.name),
+            cell.source.text,
+            *self._notebook.places.get(cell.id or "", (0, "")),
+            cell.is_node and cell.code.shape.only_looks,
+            _is_due(cell),
         )
 
     def details(self, name: str) -> Details:
@@ -189,7 +203,9 @@ class Report:
         keys = sorted((key for key in cell.reads if key.kind.is_variable), key=repr)
         inputs = log.summaries({f"{key.name}@{key.part}".removesuffix("@"): scope.version(key) for key in keys})
         attempts = engine.journal.attempts(cell.names, 10) if cell.is_node else []
-        request = engine.approvals.get(cell) if cell.state == "waiting" else None
+        request = engine.approvals.get(cell)
+        is_rejected = bool(request and request.is_rejected and cell.state == "skipped")
+        request = request if is_rejected or cell.state == "waiting" else None
         effect = in_question(engine, cell)
         return Details(
             self.explain(cell, with_lines=False),
@@ -200,6 +216,7 @@ class Report:
             effect.wanted if effect else (),
             _slow_lines(cell),
             bool(cell.partial and cell.status == cell.partial.status),
+            is_rejected,
         )
 
     def logged_timeline(self) -> list[Span]:
@@ -209,5 +226,5 @@ class Report:
             if spans and each.end < min(span.start for span in spans[-64:]) - 1:
                 break
             outcome = "computed" if each.outcome == "resumed" else each.outcome
-            spans.append(Span(each.label, each.node, each.start, each.end, outcome, each.place))  # type: ignore[arg-type]
+            spans.append(Span(each.label.removesuffix("[]"), each.node, each.start, each.end, outcome, each.place))  # type: ignore[arg-type]
         return spans[::-1]

@@ -16,12 +16,15 @@ from nbgraph.engine.verify import departures_from_plain_run
 from nbgraph.notebook.info import CellInfo
 from nbgraph.process import process
 from nbgraph.session.batch import Batch
+from nbgraph.session.document import Document
 from nbgraph.session.following import Following
 from nbgraph.session.picture import Box, Details, Picture
 from nbgraph.session.report import Report
 from nbgraph.store import home
 from nbgraph.store.cache import Cache, Usage
 from nbgraph.store.journal import LoggedAttempt
+from nbgraph.syntax.outline import places_of
+from nbgraph.tracing.context import diverted
 from nbgraph.tracing.namespace import Namespace
 
 
@@ -58,7 +61,8 @@ class Session:
         """A private one has a namespace of its own, in place of the shell's."""
         namespace = Namespace.private() if is_private else Namespace(shell.user_ns, shell.user_ns_hidden)
         self._engine = engine = Engine(shell, namespace, settings, screen, path, is_terminal)
-        self._notebook, self._following, self._report = engine.notebook, Following(engine), Report(engine)
+        self._notebook, self.document = engine.notebook, Document(engine)
+        self._following, self._report = Following(engine, self.document), Report(engine, self.document.doubts)
         self.settings, self.path = settings, path
         self.queued = engine.queued
         """The ids of cells that the user has already asked to run. The front end keeps it."""
@@ -103,7 +107,13 @@ class Session:
 
     def sync(self, cells: Sequence[tuple[str, str]]) -> None:
         """Every code cell's id and text, in order, whether it has been run or not."""
-        self._following.sync(cells)
+        self.document.sync(cells)
+        self._notebook.show_last_versions()
+        self.notify()
+
+    def outline(self, cells: Iterable[tuple[str, str, str]]) -> None:
+        """Every cell's id, type and text, for the numbers and headings that the views show."""
+        self._notebook.places = places_of(cells)
 
     def remove(self, name: str) -> None:
         commands.refuse_inside_node(self._engine)
@@ -112,6 +122,10 @@ class Session:
         self.notify()
 
     # Running.
+
+    def set_batch(self, batch: object) -> None:
+        """Runs under the same batch share a timeline. None is no batch."""
+        self._engine.batch = batch
 
     def plan(self, names: Sequence[str] = (), jobs: int | None = None, **how: Any) -> Plan:
         """As `%graph run`."""
@@ -141,10 +155,6 @@ class Session:
     def run(self, targets: Sequence[str] = (), *, force: bool = False) -> None:
         commands.run(self._engine, self.plan(targets, force=force))
 
-    def run_all(self, cells: Sequence[tuple[str, str]], before: str | None = None) -> None:
-        """Register every node among these cells, and run the stale ones: all, or those above the cell with this id."""
-        self._following.run_all(cells, before)
-
     def decide(self, name: str, verdict: Verdict, supplied: Mapping[str, str] | None = None) -> None:
         commands.run(self._engine, self.plan_after(name, verdict, supplied), blocked=False)
 
@@ -171,6 +181,14 @@ class Session:
     def refresh(self) -> None:
         """Make every state and reason true, without running anything."""
         commands.refresh(self._engine)
+
+    def poll(self) -> None:
+        """Tell whoever is watching of what has changed outside."""
+        if self._engine.listeners and not self.is_running:
+            with diverted():
+                self._notebook.poll()
+            if self._notebook.statuses.changed:
+                self.notify()
 
     def nodes(self) -> list[CellInfo]:
         return [CellInfo(cell) for cell in self._notebook.graph.nodes.values()]

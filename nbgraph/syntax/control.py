@@ -6,6 +6,7 @@ from nbgraph.syntax.line import HEADER
 
 OWN_LINE = re.compile(r"(?m)^[ \t]*%(?:graph\b|(?:re|un)?load_ext[ \t]+nbgraph\b|config[ \t]+NBGraph\b).*$")
 ONLY_GRAPH = re.compile(r"\s*%graph(?:[ \t]+(.*?))?\s*")
+VIEW = re.compile(r"\s*%graph(\s+steps)?\s*")
 SETTING = re.compile(r"(?m)^[ \t]*%config[ \t]+NBGraph\.(\w+)[ \t]*=(.*)$")
 INTERACTIVE = re.compile(
     r"(?m)\bnbgraph\.(?:status|value)\(|^\s*%(?:debug|history|hist|who|whos|reset|tb|pdb|load|edit|recall)\b"

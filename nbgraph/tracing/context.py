@@ -40,7 +40,7 @@ thread, runs = process.one(ThreadContext), process.one(Runs)
 def current() -> Observation | None:
     if (own := thread.observation) is not INHERITED:
         return own
-    if not runs.running or type(threading.current_thread()).__module__.startswith(OF_THE_KERNEL):
+    if not runs.running or is_kernel_thread():
         return None
     if found := employer():
         return found
@@ -48,6 +48,11 @@ def current() -> Observation | None:
     for other in running[:-1]:
         other.neighbours.add(running[-1])
     return running[-1] if running else None
+
+
+def is_kernel_thread() -> bool:
+    """Such as a subshell's, which answers the frontend while a cell runs."""
+    return type(threading.current_thread()).__module__.startswith(OF_THE_KERNEL)
 
 
 def employer() -> Observation | None:

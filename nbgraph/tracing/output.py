@@ -92,7 +92,7 @@ def _recording() -> Recording | None:
     own: Recording | None = thread.recording
     if own is not INHERITED:
         return own
-    if threading.current_thread() in context.runs.strays:
+    if threading.current_thread() in context.runs.strays or context.is_kernel_thread():
         return None
     employer = context.employer()
     if employer and employer.recording:

@@ -14,7 +14,7 @@ from nbgraph.session import Controls, Picture
 from nbgraph.views.faces import LOOKS
 from nbgraph.views.layout import lay_out
 from nbgraph.views.outline import Outline, outline_of
-from nbgraph.views.pacing import Paced, current_kernel
+from nbgraph.views.pacing import Paced, current_kernel, kernel_id
 from nbgraph.views.svg import shapes, still
 from nbgraph.views.tree import tree
 
@@ -28,9 +28,10 @@ class NotebookWidget(AnyWidget):
     """The drawing without its states. It is sent again only when the outline changes."""
     icons = traitlets.Dict({name: look.icon for name, look in LOOKS.items()}).tag(sync=True)
     still_id = traitlets.Unicode().tag(sync=True)
+    kernel = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, controls: Controls) -> None:
-        super().__init__(still_id=f"nbg-{uuid.uuid4().hex[:12]}")
+        super().__init__(still_id=f"nbg-{uuid.uuid4().hex[:12]}", kernel=kernel_id())
         self.controls = controls
         self._drawn = Picture()
         self._outline: Outline | None = None

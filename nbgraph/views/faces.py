@@ -1,11 +1,16 @@
 """How a box looks: one colour, icon and caption for each state, shared by every view."""
 
+import re
 from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
 from nbgraph.durations import duration
-from nbgraph.session import Box
+from nbgraph.session import Box, may_hold_a_secret
+from nbgraph.syntax.gist import gist
 from nbgraph.views.words import counted
+
+STRING = re.compile(r"""(['"])(?:\\.|(?!\1).)*\1""")
+TOKEN = re.compile(r"""(['"])(?:[\w+=-]{20,}|\w+://[^'"]*[@?][^'"]*)\1""")
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,9 @@ class Face(TypedDict):
     usual: NotRequired[float]
     progress: NotRequired[tuple[int, int]]
     degree: NotRequired[int]
+    fate: NotRequired[str]
+    folded: NotRequired[list[tuple[str, str, "Face"]]]
+    """The name, line of code and face of each cell that is folded into it."""
 
 
 def look_of(box: Box) -> str:
@@ -70,8 +78,20 @@ def caption_of(box: Box) -> str:
     return " · ".join(parts)
 
 
+def line_of(box: Box) -> str:
+    return "" if box.is_named else _without_secrets(gist(box.code))
+
+
+def _without_secrets(line: str) -> str:
+    """A picture is passed on without its notebook."""
+    return (STRING if may_hold_a_secret(STRING.sub("", line)) else TOKEN).sub("'…'", line)
+
+
 def face_of(box: Box) -> Face:
-    face = Face(look=look_of(box), caption=caption_of(box))
+    cell = f"cell {box.number} · " if box.number and not box.is_named else ""
+    face = Face(look=look_of(box), caption=cell + caption_of(box))
+    if box.folded:
+        face["folded"] = [(each.name, line_of(each), face_of(each)) for each in box.folded]
     if box.reason:
         face["reason"] = box.reason
     if box.cell_id:

@@ -1,18 +1,24 @@
 """From an outline to rectangles, curves and labels."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 
+from nbgraph.views.columns import GUTTER, in_columns
 from nbgraph.views.outline import Card, Link, Outline
-from nbgraph.views.ranks import Point, Ranking, arrange, depths, on_bezier
+from nbgraph.views.ranks import Ends, Point, Ranking, arrange, depths, on_bezier
 from nbgraph.views.words import columns, shortened
 
 CARD_HEIGHT = 48
 NAME_PITCH, LABEL_PITCH, LABEL_HEIGHT = 7.9, 6.4, 16
 MARGIN, ARROW, DETOUR = 24, 7, 44
 TYPICAL_VIEW = (960, 520)
+LONGEST_NAME, LONGEST_LINE, LINE_PITCH = 28, 31, 7.25
+HEADING_HEIGHT = 26
+LONG_NOTEBOOK = range(10, 400)
+"""So many cards, of cells without names, are set in columns even where there are no headings."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,16 @@ class Route:
     label: str
     label_at: Point
     crowded: bool
-    """Whether the label would cover another, so that it is shown only on demand."""
+    """Whether the label would cover or repeat another, so that it is shown only on demand."""
+
+
+@dataclass(frozen=True)
+class Band:
+    """The cards under one heading."""
+
+    title: str
+    top: float
+    bottom: float
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,7 @@ class Layout:
     routes: list[Route]
     width: float = 0
     height: float = 0
+    bands: Sequence[Band] = ()
 
 
 @lru_cache(maxsize=8)
@@ -47,15 +63,18 @@ def lay_out(outline: Outline) -> Layout:
         return Layout([], [])
     grid = Grid(outline)
     spots = LabelSpots()
-    routes = []
+    routes, labelled = [], set()
     for link in outline.links:
         curve, label = [grid.turned(point) for point in grid.curve(link)], _label(link)
-        routes.append(Route(curve, label, *spots.claim(label, curve)))
+        is_repeat = (link.source, link.names) in labelled
+        at, is_crowded = (on_bezier(curve[-4:], 0.5), True) if is_repeat else spots.claim(label, curve)
+        labelled.update([] if is_crowded else [(link.source, link.names)])
+        routes.append(Route(curve, label, at, is_crowded))
     frames = [grid.frame(card) for card in range(len(outline.cards))]
     corners = [(frame.x + frame.width, frame.y + CARD_HEIGHT) for frame in frames]
     points = corners + [point for route in routes for point in route.curve]
     width, height = (max(axis) + MARGIN for axis in zip(*points, strict=True))
-    return Layout(frames, routes, width, height)
+    return Layout(frames, routes, width, height, grid.bands())
 
 
 def label_width(label: str) -> float:
@@ -69,26 +88,57 @@ def _label(link: Link) -> str:
     return f"{shortened(first, 11)} +{len(rest)}" if rest else shortened(first, 14)
 
 
+def _title(card: Card) -> str:
+    if not card.line:
+        return shortened(card.name, LONGEST_NAME)
+    return card.line if len(card.line) <= LONGEST_LINE else f"{card.line[: LONGEST_LINE - 1]}…"
+
+
 def _card_width(card: Card, title: str) -> int:
-    return 2 * round(max(196 if card.counts else 164, 56 + columns(title) * NAME_PITCH) / 2)
+    least = 164 + 32 * card.counts + 48 * bool(card.line)
+    return 2 * round(max(least, 56 + columns(title) * (LINE_PITCH if card.line else NAME_PITCH)) / 2)
+
+
+def _sections(cards: Sequence[Card], edges: Sequence[Ends]) -> list[tuple[str, list[int]]]:
+    """The cards under each heading, if the notebook is one to set in columns."""
+    runs = groupby(range(len(cards)), lambda card: cards[card].heading)
+    sections = [(heading, list(members)) for heading, members in runs]
+    has_headings = len({card.heading for card in cards} - {""}) > 1 and len(cards) < LONG_NOTEBOOK.stop
+    is_long = len(cards) in LONG_NOTEBOOK and any(card.line for card in cards)
+    return sections if (has_headings or is_long) and all(source < target for source, target in edges) else []
 
 
 class Grid:
     """Cards in ranks, flowing to the right or downwards: whichever can be shown larger."""
 
     def __init__(self, outline: Outline) -> None:
-        self.titles = [shortened(card.name, 28) for card in outline.cards]
+        self.titles = list(map(_title, outline.cards))
         self.widths = list(map(_card_width, outline.cards, self.titles))
         edges = [(link.source, link.target) for link in outline.links]
+        self._sections = _sections(outline.cards, edges)
+        if self._sections:
+            self.widths = [max(self.widths)] * len(self.widths)
         depth = depths(len(self.titles), edges)
         room = max([52, *(label_width(_label(link)) + 30 for link in outline.links)])
-        self.sideways = self._fits_better_sideways(depth, room)
+        self.sideways = not self._sections and self._fits_better_sideways(depth, room)
         heights = [CARD_HEIGHT] * len(depth)
         self.lengths, self.breadths = (self.widths, heights) if self.sideways else (heights, self.widths)
-        forward = [(source, target) for source, target in edges if depth[source] < depth[target]]
-        self.ranking = arrange(self.breadths, forward, depth, gap=22)
-        self.starts, self.ends = self._ranks(room if self.sideways else 56)
+        if self._sections:
+            numbers = [number for number, (_, cards) in enumerate(self._sections) for _ in cards]
+            self.ranking, room = in_columns(numbers, edges, self.widths[0]), GUTTER
+        else:
+            forward = [(source, target) for source, target in edges if depth[source] < depth[target]]
+            self.ranking, room = arrange(self.breadths, forward, depth, gap=22), room if self.sideways else 56
+        self.starts, self.ends = self._ranks(room)
         self.shift = MARGIN - self._least_across(self.ranking)
+
+    def bands(self) -> list[Band]:
+        rank = self.ranking.rank
+        return [
+            Band(heading, self.starts[rank[cards[0]]] - HEADING_HEIGHT - 8, max(self.ends[rank[c]] for c in cards) + 12)
+            for heading, cards in self._sections
+            if heading
+        ]
 
     def _fits_better_sideways(self, depth: list[int], room: float) -> bool:
         ranks, widest = max(depth) + 1, max(Counter(depth).values())
@@ -101,7 +151,10 @@ class Grid:
         lengths = [0] * (max(self.ranking.rank) + 1)
         for rank, length in zip(self.ranking.rank, self.lengths, strict=True):
             lengths[rank] = max(lengths[rank], length)
-        starts = list(accumulate((length + room for length in lengths[:-1]), initial=float(MARGIN)))
+        steps = [float(MARGIN), *(length + room for length in lengths[:-1])]
+        for heading, cards in self._sections:
+            steps[self.ranking.rank[cards[0]]] += HEADING_HEIGHT * bool(heading)
+        starts = list(accumulate(steps))
         return starts, [start + length for start, length in zip(starts, lengths, strict=True)]
 
     def _least_across(self, ranking: Ranking) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from nbgraph.session import Box, Picture
+from nbgraph.views.faces import line_of
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,10 @@ class Card:
     group: bool = False
     counts: bool = False
     """Whether its caption needs room for a count of branches."""
+    line: str = ""
+    """Of its code, in place of a name that nobody gave."""
+    heading: str = ""
+    folded: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,10 @@ def outline_of(picture: Picture) -> Outline:
                 kind = min(kind, twin.kind, key=STRONGEST_FIRST.index)
                 names = tuple(dict.fromkeys(twin.names + names))
             links[ends] = Link(*ends, kind, names)
-    cards = (Card(box.name, box.inner is not None, box.progress is not None) for box in picture.boxes)
+    cards = (
+        Card(box.name, box.inner is not None, box.progress is not None, line_of(box), box.heading, len(box.folded))
+        for box in picture.boxes
+    )
     return Outline(tuple(cards), tuple(links[ends] for ends in sorted(links)))
 
 
@@ -60,6 +68,9 @@ def to_draw(picture: Picture, *, imports: bool = True) -> Picture:
     boxes = [
         box
         for box in picture.boxes
-        if imports or not box.only_imports or box.state == "failed" or box.name in picture.refused_cycle
+        if imports or not box.only_imports or box.folded or box.state == "failed" or box.name in picture.refused_cycle
     ]
-    return replace(picture, boxes=[*(boxes or picture.boxes), *refused])
+    # A cell of imports that is there for the cells folded into it would have an edge to nearly every card.
+    quiet = {box.name for box in boxes if box.only_imports and box.folded and not imports}
+    edges = [edge for edge in picture.edges if edge.source not in quiet]
+    return replace(picture, boxes=[*(boxes or picture.boxes), *refused], edges=edges)

@@ -13,6 +13,11 @@ def current_kernel() -> Any:
     return getattr(get_ipython(), "kernel", None)
 
 
+def kernel_id() -> str:
+    """Tells the views of a notebook from those of a copy, whose cells have the same ids."""
+    return str(getattr(current_kernel(), "ident", ""))
+
+
 def on_main_thread(action: Callable[[], object]) -> None:
     """Now, or else when the kernel is between cells: timers and subshells must not enter the engine."""
     if threading.current_thread() is threading.main_thread():

@@ -40,7 +40,9 @@ class StepsWidget(NotebookWidget):
         self.observe(lambda _: on_main_thread(self._teach), ["topic", "workers", "changed", "unchanged"])
 
     def refresh(self) -> None:
-        self._picture = picture = self.controls.picture()
+        whole = self.controls.picture()
+        # A lesson is about the graph's own shape, and not the notebook's sections.
+        self._picture = picture = replace(whole, boxes=[replace(box, heading="") for box in whole.boxes])
         nodes = to_draw(replace(picture, refused_cycle=()), imports=False).boxes
         costs = {box.name: usual_cost(box) for box in nodes if box.kind == "node"}
         tasks = tasks_of(picture, {name: UNTIMED_SECONDS if c is None else c for name, c in costs.items()})

@@ -7,21 +7,23 @@ from math import atan2, cos, sin
 from nbgraph.session import Picture
 from nbgraph.views.assets import style
 from nbgraph.views.faces import LOOKS, Face, face_of
-from nbgraph.views.layout import ARROW, CARD_HEIGHT, LABEL_HEIGHT, Frame, Route, label_width, lay_out
+from nbgraph.views.layout import ARROW, CARD_HEIGHT, LABEL_HEIGHT, MARGIN, Band, Frame, Route, label_width, lay_out
 from nbgraph.views.outline import Card, Link, Outline, outline_of
-from nbgraph.views.words import printable
+from nbgraph.views.words import printable, shortened
 
 NO_FACE = Face(look="pending", caption="")
 
 
 def shapes(outline: Outline, faces: Mapping[str, Face]) -> str:
-    """Edges, then labels, then cards. The widget passes no faces, and paints them itself."""
+    """Sections, then edges, then labels, then cards. The widget passes no faces, and paints them itself."""
     layout = lay_out(outline)
     routed = list(zip(outline.links, layout.routes, strict=True))
     cards = zip(outline.cards, layout.frames, strict=True)
     return "".join(
         [
+            *(_band(band, layout.width) for band in layout.bands),
             *(_edge(link, route) for link, route in routed),
+            *(_heading(band, layout.width) for band in layout.bands),
             *(_label(link, route) for link, route in routed if route.label),
             *(_card(card, frame, faces.get(card.name, NO_FACE)) for card, frame in cards),
         ]
@@ -44,6 +46,16 @@ def still(picture: Picture) -> str:
 
 def _text(text: str) -> str:
     return escape(printable(text))
+
+
+def _band(band: Band, width: float) -> str:
+    size = f"width='{width - MARGIN:.0f}' height='{band.bottom - band.top:.0f}'"
+    return f"<rect class='band' x='{MARGIN // 2}' y='{band.top:.0f}' {size} rx='10'/>"
+
+
+def _heading(band: Band, width: float) -> str:
+    title = shortened(band.title, int((width - 2 * MARGIN) / 7))
+    return f"<text class='section' x='{MARGIN}' y='{band.top + 19:.0f}'>{_text(title)}</text>"
 
 
 def _edge(link: Link, route: Route) -> str:
@@ -73,11 +85,12 @@ def _card(card: Card, frame: Frame, face: Face) -> str:
     rect = f"width='{frame.width}' height='{CARD_HEIGHT}' rx='9'"
     behind = f"<rect x='4' y='4' {rect}/>" if card.group else ""
     icon = LOOKS[face["look"]].icon if face is not NO_FACE else ""
+    views = f"<text class='folded' x='{frame.width - 9}' y='37'>+{card.folded}</text>" if card.folded else ""
     return (
-        f"<g class='card{' group' * card.group}' data-look='{face['look']}' "
+        f"<g class='card{' group' * card.group}{' unnamed' * bool(card.line)}' data-look='{face['look']}' "
         f"transform='translate({frame.x:.0f} {frame.y:.0f})'><title>{_text(card.name)}</title>"
         f"{behind}<rect {rect}/>"
         f"<g transform='translate(22 24)'><circle r='11'/><path d='{icon}'/></g>"
         f"<text x='42' y='21'>{_text(frame.title)}</text>"
-        f"<text class='caption' x='42' y='37'>{_text(face['caption'])}</text></g>"
+        f"<text class='caption' x='42' y='37'>{_text(face['caption'])}</text>{views}</g>"
     )

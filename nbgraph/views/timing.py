@@ -52,11 +52,21 @@ def critical_path(tasks: Sequence[Task]) -> tuple[list[str], float]:
 
 def outlook(picture: Picture) -> str:
     """What running the stale nodes one at a time is expected to take. Empty when none is stale."""
-    due = [box for box in picture.boxes if box.kind == "node" and box.state in ("stale", "failed", "blocked")]
+    due = [box for box in picture.boxes if box.is_due]
     known = [cost for box in due if (cost := usual_cost(box)) is not None]
-    if not known:
-        return counted(len(due), "node") if due else ""
-    return f"{counted(len(due), 'node')} · {'~' if len(known) == len(due) else 'over '}{duration(sum(known))}"
+    shown = counted(count, "node") if (count := sum(not box.only_imports for box in due)) else "imports" * bool(due)
+    if sum(known) < 0.001:
+        return shown
+    return f"{shown} · {'about' if len(known) == len(due) else 'over'} {duration(sum(known))}"
+
+
+def fates(picture: Picture) -> dict[str, str]:
+    """What the last run did with each node that is fresh."""
+    found = {box.name: "spared" for box in picture.boxes if box.kind == "node" and box.state == "fresh"}
+    for span in picture.timeline:
+        if span.node in found and found[span.node] != "ran":
+            found[span.node] = "restored" if span.outcome == "cached" else "ran"
+    return found if picture.timeline else {}
 
 
 def timeline(picture: Picture) -> dict[str, Any]:

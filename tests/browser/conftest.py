@@ -1,6 +1,7 @@
 """One Jupyter server and one Chromium for all the browser tests."""
 
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -80,7 +81,7 @@ def lab(browser, server, request):
     from browser.lab_page import LabPage
 
     context = browser.new_context(viewport={"width": 1400, "height": 1000})
-    page = LabPage(context.new_page(), server, request.node.name)
+    page = LabPage(context.new_page(), server, re.sub(r"\W", "_", request.node.name))
     yield page
     page.shut_down_kernels()
     context.close()

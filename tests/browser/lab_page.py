@@ -1,5 +1,6 @@
 """A notebook open in JupyterLab, as the tests drive it."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,6 +82,40 @@ class LabPage:
     def run_all(self):
         self.command("notebook:run-all-cells")
 
+    def run_stale(self):
+        self.command("nbgraph:run-stale")
+
+    def insert(self, index, source):
+        insert = (
+            f"([index, source]) => {{ {PANEL}.model.sharedModel.insertCell(index, {{cell_type: 'code', source}}) }}"
+        )
+        self.page.evaluate(insert, [index, source])
+
+    def split(self, index, line):
+        self.activate(index)
+        self.page.evaluate(f"line => {PANEL}.content.activeCell.editor.setCursorPosition({{line, column: 0}})", line)
+        self.command("notebook:split-cell-at-cursor")
+
+    def settle(self):
+        """Until the kernel has heard of the last edit, and has answered."""
+        for pause in (250, 150):
+            self.page.wait_for_timeout(pause)
+            kernel = f"{PANEL}.sessionContext.session.kernel"
+            self.page.evaluate(f"async () => {{ await {kernel}.requestKernelInfo() }}")
+
+    def snapshot(self):
+        """Each cell's source, mark and output as it would be saved."""
+        return self.page.evaluate(f"""() => {PANEL}.content.widgets.map((cell) => ({{
+            source: cell.model.sharedModel.getSource(),
+            look: cell.node.querySelector(".nbgraph-mark")?.dataset.look,
+            said: cell.node.querySelector(".nbgraph-mark")?.title,
+            text: (cell.model.outputs?.toJSON() ?? []).map((each) => each.text ?? each.output_type).join(""),
+        }}))""")
+
+    def saved_text(self, *indices):
+        cells = self.snapshot()
+        return [cells[index]["text"] for index in indices]
+
     def cell(self, index):
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index)
 
@@ -99,6 +134,9 @@ class LabPage:
     def expect_looks(self, **looks):
         for name, look in looks.items():
             expect(self.card(name)).to_have_attribute("data-look", look)
+
+    def expect_fresh(self, *indices):
+        self.expect_marks(dict.fromkeys(indices, re.compile("fresh|cached")))
 
     def expect_marks(self, looks):
         for index, look in looks.items():

@@ -34,7 +34,7 @@ class Effect:
     """One branch of an `--effect` node, on its way through the journal."""
 
     def __init__(self, lookup: Lookup, step: Step, key: Version | None) -> None:
-        self._engine, self._cell, self._name = lookup.engine, lookup.cell, step.name.removesuffix("[]")
+        self._engine, self._cell, self._name = lookup.engine, lookup.cell, step.label
         self._journal, self._describer = lookup.engine.journal, lookup.describer
         self.operation = Operation(lookup, step, key)
         self._scope = self.operation.scope
