@@ -5,6 +5,8 @@
 import { Displays } from "./displays.js";
 
 const TARGET = "nbgraph";
+/** Where a request has the news. See nbgraph/ipython/lab.py. */
+export const NEWS = "nbgraph/2";
 const USES_NBGRAPH = /nbgraph|^\s*%%node\b|^\s*%graph\b/m;
 const TYPING_PAUSE_MS = 200;
 const PATIENCE_MS = 1000;

@@ -1,6 +1,7 @@
 /** @import { ISessionContext } from "@jupyterlab/apputils" */
 /** @import { Link } from "./link.js" */
 /** @import { Packages } from "./types" */
+import { NEWS } from "./link.js";
 
 /**
  * Puts the notebook's cells and queue into the metadata of execute requests.
@@ -30,7 +31,7 @@ export function annotateRequests(CodeCell, linkOf) {
     const speaks = uninformed.delete(link) || (!link.connected && source.includes("nbgraph"));
     const nbgraph = speaks ? link.news(link.queued.slice(link.queued.lastIndexOf(id) + 1)) : {};
     try {
-      return await execute(cell, session, { ...metadata, nbgraph });
+      return await execute(cell, session, { ...metadata, [NEWS]: nbgraph });
     } finally {
       link.ended(model, id);
     }

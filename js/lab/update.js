@@ -2,6 +2,7 @@
 /** @import { NotebookPanel } from "@jupyterlab/notebook" */
 /** @import { Link } from "./link.js" */
 /** @import { Packages, Report } from "./types" */
+import { NEWS } from "./link.js";
 
 const LOADS_NBGRAPH = /^\s*%(re)?load_ext\s+nbgraph\b/m;
 const MOST_PROBLEMS = 3;
@@ -31,7 +32,7 @@ export async function updateNotebook({ notebook }, panel, link) {
     const loader = link.cells.findIndex((cell) => LOADS_NBGRAPH.test(cell.sharedModel.getSource()));
     for (const cell of link.cells.slice(0, loader + 1)) await run(cell);
     const request = { code: "%load_ext nbgraph", store_history: false };
-    if (loader < 0) await kernel.requestExecute(request, true, { nbgraph: link.news() }).done;
+    if (loader < 0) await kernel.requestExecute(request, true, { [NEWS]: link.news() }).done;
     if (!link.connected) throw new Error("nbgraph could not be loaded. Install it for this kernel.");
   }
   /** @type {string[]} */

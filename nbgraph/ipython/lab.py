@@ -15,7 +15,8 @@ from nbgraph.session import Box, Session
 from nbgraph.views.faces import LOOKS, caption_of, look_of
 from nbgraph.views.pacing import Paced, kernel_id, on_main_thread
 
-TARGET = "nbgraph"
+TARGET, NEWS = "nbgraph", "nbgraph/2"
+"""The number is the protocol's. A server and a kernel that have different ones work as if there were no extension."""
 Mark = tuple[str, str, str]
 """A look, a title and a reason."""
 NOT_DISPLAYED = "stale", "not shown", "Its result is not the output here. Run the cell, or press Run stale nodes"
@@ -65,7 +66,7 @@ class Lab:
 
     def _read_request(self) -> None:
         request = self._kernel.get_parent("shell") if self._kernel else {}
-        news = request.get("metadata", {}).get(TARGET)
+        news = request.get("metadata", {}).get(NEWS)
         # `%%time` and `%%capture` can start a second execution within one request.
         if news is not None and request["header"]["msg_id"] != self._request_id:
             self._request_id = request["header"]["msg_id"]

@@ -32,6 +32,8 @@ class Document:
         self._ranks: dict[str, int] = {}
         self._ran: dict[str, str] = {}
         """The text that each cell was last run with. A plain cell counts only if it ended."""
+        self._proven: dict[str, str] = {}
+        """The text that each edited node had when it last showed what it writes."""
         self._unmet: dict[str, None] = {}
         """The cells that the graph lacks, in order."""
         self._refusals: dict[str, str] = {}
@@ -73,6 +75,8 @@ class Document:
 
     def _take(self, cell_id: str) -> None:
         editing = self._editing
+        if (node := self._node(cell_id)) and node.has_run_this_code:
+            self._proven[cell_id] = node.source.text
         try:
             cell = editing.declare(self._texts[cell_id], cell_id)
         except (NBGraphError, *UNREADABLE) as error:
@@ -114,11 +118,13 @@ class Document:
         unrun, below = [], None
         for cell_id, text in reversed(self._texts.items()):
             cell = self._editing.by_id.get(cell_id)
-            has_run = cell.has_run_this_code if cell and cell.is_node else self._has_run(cell_id)
+            node = self._node(cell_id)
+            has_run = node.has_run_this_code or node.state == "failed" if node else self._has_run(cell_id)
             if below and not has_run:
-                writes, risky = _threat(text, self._ran.get(cell_id), self._editing.transform)
-                keys = frozenset([*map(Variable.key, writes), *(cell.writes if cell else ())])
-                unrun.append(Unrun(self._label(cell_id), below, frozenset() if self._node(cell_id) else keys, risky))
+                before = self._ran.get(cell_id) if not node else node.result and self._proven.get(cell_id)
+                if threat := _threat(text, before, self._editing.transform):
+                    writes = () if node else [*map(Variable.key, threat[0]), *(cell.writes if cell else ())]
+                    unrun.append(Unrun(self._label(cell_id), below, frozenset(writes), threat[1]))
             below = cell or below
         return self._notebook.standing.doubts(unrun) if self._texts else {}
 
@@ -179,11 +185,13 @@ class Document:
 
 
 @lru_cache(256)
-def _threat(text: str, last_run: str | None, transform: Transform) -> tuple[frozenset[str], Code | None]:
-    """The names that a cell visibly writes, and the part of it that may write more."""
+def _threat(text: str, last_run: str | None, transform: Transform) -> tuple[frozenset[str], Code | None] | None:
+    """The names that a cell visibly writes, and the part of it that may write more. None if it is the same code."""
     code, before = _read(text, transform), _read(last_run, transform) if last_run else None
     if code is None:
         return frozenset(), None
+    if before and before.digest == code.digest:
+        return None
     return code.shape.changes.union(code.binds), code if code.binds_anything else risky_part(code, before)
 
 

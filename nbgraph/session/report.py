@@ -144,7 +144,7 @@ class Report:
         graph, deps = self._graph, self._graph.deps(cell)
         carried: dict[Cell, list[str]] = {dep: [] for dep in deps}
         outside = []
-        for key in sorted(cell.reads - graph.always_read, key=repr):
+        for key in sorted(cell.reads - graph.always_read, key=lambda key: (not key.kind.is_variable, repr(key))):
             with suppress(AmbiguousName):
                 sources = graph.consulted(cell, key)
                 for source in sources:

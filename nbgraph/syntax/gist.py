@@ -32,7 +32,8 @@ def gist(text: str) -> str:
 def _weight(statement: ast.stmt, own: set[str]) -> tuple[bool, bool, bool]:
     nodes = list(ast.walk(statement))
     # `np` in `np.sin(x)` is a tool, and `df` in `df.head()` is not.
-    tools = {root_name(node) for node in nodes if isinstance(node, ast.Call) and (node.args or node.keywords)}
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    tools = {root_name(call) for call in calls if call.args or call.keywords or isinstance(call.func, ast.Name)}
     data = {node.id for node in nodes if isinstance(node, ast.Name)} - tools - vars(builtins).keys()
     is_definition = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
     is_bare_call = isinstance(statement, ast.Expr) and len(nodes) <= 6

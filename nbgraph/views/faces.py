@@ -10,7 +10,7 @@ from nbgraph.syntax.gist import gist
 from nbgraph.views.words import counted
 
 STRING = re.compile(r"""(['"])(?:\\.|(?!\1).)*\1""")
-TOKEN = re.compile(r"""(['"])(?:[\w+=-]{20,}|\w+://[^'"]*[@?][^'"]*)\1""")
+TOKEN = re.compile(r"""(['"])(?:[\w+=-]*(?=[^\W_]*\d)[^\W_]{16}[\w+=-]*|\w+://[^'"]*[@?][^'"]*)\1""")
 
 
 @dataclass(frozen=True)

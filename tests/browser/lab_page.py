@@ -93,6 +93,7 @@ class LabPage:
 
     def split(self, index, line):
         self.activate(index)
+        self.page.evaluate(f"async () => {{ await {PANEL}.content.activeCell.ready }}")
         self.page.evaluate(f"line => {PANEL}.content.activeCell.editor.setCursorPosition({{line, column: 0}})", line)
         self.command("notebook:split-cell-at-cursor")
 

@@ -78,10 +78,18 @@ def test_a_cell_counts_from_when_it_stands_in_the_notebook(lab, header):
 
 def test_a_reload_during_a_run_ends_with_its_result(lab):
     gate = "import posix, time\nwhile k > 2 and not posix.access('go', 0): time.sleep(0.02)"
-    lab.open(ALL_CELLS, "import ipywidgets\nipywidgets.IntSlider()", "k = 2", f"{gate}\nprint('result', k * 10)")
+    lab.open(ALL_CELLS, "k = 0", "k = 2", f"{gate}\nprint('result', k * 10)")
     lab.run_all()
     lab.run(2, "k = 4", wait=False)
     lab.expect_marks({3: "running"})
+    # What a widget's view does on a page that has outlived its comm. The kernel logs "No such comm".
+    lab.page.evaluate("""async () => {
+        const { kernel } = jupyterapp.shell.currentWidget.sessionContext.session;
+        kernel.commsOverSubshells = "perComm";
+        const comm = kernel.createComm("jupyter.widget", "gone");
+        await comm.subshellStarted;
+        await comm.send({}).done;
+    }""")
     lab.command("docmanager:save")
     lab.page.reload()
     expect(lab.output(3)).to_contain_text("result 20")
@@ -142,3 +150,22 @@ def test_an_edit_shows_while_the_kernel_is_busy(lab):
     lab.edit(1, "rows = []")
     lab.expect_marks({1: "stale", 2: "stale"})
     (lab.folder / "go").touch()
+
+
+def test_a_plain_cell_that_is_edited_or_gone_makes_its_readers_stale(lab):
+    lab.open(LOAD, "k = 2", "%%node a\nprint(k)", "%%node b\nrows = [1]", "%%node c\nn = 1", "%%node d\nprint(rows)")
+    lab.run_all()
+    lab.edit(1, "k = 2  # two")
+    lab.edit(4, "%%node c\nn = len(rows)")
+    lab.settle()
+    assert [cell["look"] for cell in lab.snapshot()[2:]] == ["fresh", "fresh", "stale", "fresh"]
+
+    lab.edit(1, "k = 4")
+    expect(lab.mark(2)).to_have_attribute("title", re.compile("cell 2 has not run as it stands, and may change `k`"))
+    lab.run_stale()
+    lab.expect_fresh(2)
+    assert lab.saved_text(2) == ["4\n"]
+
+    lab.activate(1)
+    lab.command("notebook:delete-cell")
+    expect(lab.mark(1)).to_have_attribute("title", re.compile("`k` comes from a cell that is no longer there"))
