@@ -63,7 +63,8 @@ class Notebook:
         self._ledger = self._root / f"{self.path.stem}.ran"
         self._ledger.write_text("")
         # Two kernels that start at once may pick the same TCP port.
-        self.manager = KernelManager(transport="ipc", ip=f"{SOCKETS.name}/{os.urandom(4).hex()}")
+        ipc = {"transport": "ipc", "ip": f"{SOCKETS.name}/{os.urandom(4).hex()}"}
+        self.manager = KernelManager(**({"ip": "127.0.0.1"} if os.name == "nt" else ipc))
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         self.manager._kernel_spec = KernelSpec(argv=argv, language="python")
         own = {"NBGRAPH_HOME": str(self.home), "JPY_SESSION_NAME": str(self.path), "TICKS": str(self._ledger)}
@@ -140,11 +141,12 @@ class Notebook:
         """The text that now stands under a cell."""
         return "".join(map(text_of, self.outputs.get(id, [])))
 
-    def send(self, source, id):
-        """Start a cell without waiting for it."""
-        content = {"code": source, "silent": False, "store_history": True, "allow_stdin": True}
+    def send(self, source, id, metadata=None, store_history=True):
+        """Start a cell without waiting for it. By default, it is sent as JupyterLab would."""
+        content = {"code": source, "silent": False, "store_history": store_history, "allow_stdin": True}
         content |= {"user_expressions": {}, "stop_on_error": False}
-        metadata = {"cellId": id, "deletedCells": self._deleted} if id else {}
+        if metadata is None:
+            metadata = {"cellId": id, "deletedCells": self._deleted} if id else {}
         request = self.client.session.msg("execute_request", content, metadata=metadata)
         self._deleted, self.outputs[id] = [], []
         self.client.shell_channel.send(request)

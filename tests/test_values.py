@@ -100,3 +100,26 @@ def test_what_is_backed_by_a_file_is_opaque(tmp_path):
 
     assert (versions["m"].saved.opaque, versions["m"].saved.outside) == ("memmap", True)
     assert versions["t"].saved.stream is None
+
+
+ANNOTATED = {
+    "dataclass": "import dataclasses\n@dataclasses.dataclass\nclass Point:\n    x: int\n    y: 'Point | None' = None",
+    "pydantic": "import pydantic\nclass Point(pydantic.BaseModel):\n    x: int",
+    "named tuple": "import typing\nclass Point(typing.NamedTuple):\n    x: int",
+    "plain": "class Point:\n    Unit = int\n    x: Unit\n    def __init__(self, x: Unit) -> None: self.x = x",
+}
+
+
+@pytest.mark.parametrize("kind", ANNOTATED)
+def test_an_annotated_class_is_restored_with_its_annotations(notebook, kind):
+    notebook.run(f"%%node define\n{ANNOTATED[kind]}")
+    notebook.run("%%node make\npoint = Point(x=1)")
+    notebook.run("%%node look\nimport typing\nhint = typing.get_type_hints(Point)['x'].__name__")
+    notebook.restart()
+    assert notebook.ran == []
+    assert notebook["point.x, Point(x=2).x, isinstance(point, Point), Point.__annotations__['x'] is int"] == (
+        1,
+        2,
+        1,
+        1,
+    )

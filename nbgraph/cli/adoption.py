@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 from typing import Any
 
 import nbformat
@@ -10,13 +9,21 @@ import nbformat
 from nbgraph.cli.deps import Flowchart
 from nbgraph.syntax import control
 from nbgraph.syntax.code import Code, Transform
-from nbgraph.syntax.line import parse_line, split_cell
+from nbgraph.syntax.line import WRAPPER, parse_line, split_cell
 from nbgraph.syntax.naming import natural_name
 
-LOADS = re.compile(r"(?m)^[ \t]*%(re)?load_ext[ \t]+nbgraph\b")
+LOADER = "%load_ext nbgraph"
+OPTIONAL_LOADER = f"try:\n    {LOADER}\nexcept ModuleNotFoundError:\n    pass  # The notebook runs without it too."
 
 
-def adopt(document: Any, transform: Transform) -> int:
+def _with_line(source: str, line: str, as_comment: bool) -> str:
+    if not as_comment:
+        return f"%%node {line}\n{source}"
+    at = wrapper.end() if (wrapper := WRAPPER.match(source)) else 0
+    return f"{source[:at]}#| node: {line}\n{source[at:]}"
+
+
+def adopt(document: Any, transform: Transform, as_comments: bool = False) -> int:
     """Returns how many cells were made nodes."""
     cells = [cell for cell in document.cells if cell.cell_type == "code"]
     headed = [split_cell(cell.source) for cell in cells]
@@ -28,15 +35,18 @@ def adopt(document: Any, transform: Transform) -> int:
     chart = Flowchart([code for _, code in parsed])
     count = 0
     for cell, code in parsed:
-        if split_cell(cell.source) or not control.is_node(cell.source, all_cells=True):
+        # There is no place for a comment in a cell of another language.
+        is_foreign = as_comments and cell.source.lstrip().startswith("%%") and not WRAPPER.match(cell.source)
+        if is_foreign or split_cell(cell.source) or not control.is_node(cell.source, all_cells=True):
             chart.add(None, code)
             continue
         base = natural_name(code)
         names = itertools.chain([base], (f"{base}_{number}" for number in itertools.count(2)))
         taken.add(name := next(each for each in names if each not in taken))
         deps = chart.add(name, code)
-        cell.source = f"%%node {' '.join([name, '--deps', *deps] if deps else [name])}\n{cell.source}"
+        cell.source = _with_line(cell.source, " ".join([name, "--deps", *deps] if deps else [name]), as_comments)
         count += 1
-    if cells and not LOADS.search(cells[0].source):
-        document.cells.insert(document.cells.index(cells[0]), nbformat.v4.new_code_cell("%load_ext nbgraph"))
+    if cells and not control.LOADS.search(cells[0].source):
+        loader = nbformat.v4.new_code_cell(OPTIONAL_LOADER if as_comments else LOADER)
+        document.cells.insert(document.cells.index(cells[0]), loader)
     return count

@@ -165,11 +165,15 @@ def cache(chore: Annotated[Chore | None, typer.Argument()] = None) -> None:
 
 @app.command()
 def adopt(
-    notebook: Notebook, output: Annotated[Path, typer.Option("-o", "--output", help="Write the copy here.")]
+    notebook: Notebook,
+    output: Annotated[Path, typer.Option("-o", "--output", help="Write the copy here.")],
+    comments: Annotated[
+        bool, typer.Option("--comments", help="Write `#| node:` comments, which leave the cells plain Python.")
+    ] = False,
 ) -> None:
     """Write named %%node lines into a copy of a plain notebook. Runs nothing."""
     with refusals():
         destination, document = writing.check_destination(output, notebook), read_notebook(notebook)
-        count = adoption.adopt(document, transformer(new_shell()))
+        count = adoption.adopt(document, transformer(new_shell()), comments)
         writing.write(document, destination)
     print(f"{counted(count, 'node')} in {output}. Check it with: nbgraph verify --plain {shlex.quote(str(output))}")

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterable
 
-from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
+from IPython.core import completer
 from IPython.core.interactiveshell import InteractiveShell
 
 from nbgraph.syntax.command import COMMANDS
-from nbgraph.syntax.line import FLAGS
+from nbgraph.syntax.line import COMMENT, FLAGS
 
-MAGIC_LINE = re.compile(r"\s*(%%node|%graph)\s(.*?)([^\s,=]*)")
+MAGIC_LINE = re.compile(rf"\s*(%%node|{COMMENT}|%graph)\s(.*?)([^\s,=]*)")
 NODE_FLAGS = ("--deps", "--after")
 NODE_COMMANDS = ("run", "why", "log", "approve", "reject", "resolve", "remove")
 CHOICES = {"--on": ("main", "thread", "process", "dask"), "--on-error": ("stop", "continue", "skip")}
@@ -19,7 +19,7 @@ def candidates(magic: str, before: list[str], word: str, nodes: Iterable[str]) -
     """What can follow the words `before`. None leaves it to IPython, as for a path or an expression."""
     if before and before[-1] in CHOICES:
         return CHOICES[before[-1]]
-    if magic == "%%node":
+    if magic != "%graph":
         flag = next((earlier for earlier in reversed(before) if earlier.startswith("--")), None)
         if word.startswith("-") or flag is None:
             return FLAGS
@@ -38,8 +38,10 @@ def candidates(magic: str, before: list[str], word: str, nodes: Iterable[str]) -
 
 def install(shell: InteractiveShell, node_names: Callable[[], Iterable[str]]) -> Callable[[], None]:
     """Returns the way to uninstall it."""
+    if not hasattr(completer, "context_matcher"):
+        return lambda: None  # It came with IPython 8.6.
 
-    def complete(context: CompletionContext) -> SimpleMatcherResult:
+    def complete(context: completer.CompletionContext) -> completer.SimpleMatcherResult:
         if line := MAGIC_LINE.fullmatch(context.text_until_cursor):
             magic, before, word = line.groups()
             found = candidates(magic, re.findall(r"[^\s,=]+", before), word, node_names())
@@ -51,9 +53,12 @@ def install(shell: InteractiveShell, node_names: Callable[[], Iterable[str]]) ->
                     for text in found
                     if text.startswith(word)
                 ]
-                return {"completions": [SimpleCompletion(text, type="param") for text in texts], "suppress": True}
+                return {
+                    "completions": [completer.SimpleCompletion(text, type="param") for text in texts],
+                    "suppress": True,
+                }
         return {"completions": []}
 
-    matcher = context_matcher(priority=100, identifier="nbgraph")(complete)
+    matcher = completer.context_matcher(priority=100, identifier="nbgraph")(complete)
     shell.Completer.custom_matchers.append(matcher)
     return lambda: shell.Completer.custom_matchers.remove(matcher)

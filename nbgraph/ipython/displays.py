@@ -86,9 +86,16 @@ class Displays:
                 continue
             if cell.is_settled and not self.is_current(cell.id):
                 self.show(cell)
-            if self._node_lines.get(cell.id, [None])[0] != (cell.state, cell.reason, cell.name in last_run):
-                is_worth_saying = cell.state != "stale" or cell.hold
-                self.say_of(cell, lines.node_line(cell, True) if is_worth_saying else "", cell.name in last_run)
+            self._review_line(cell, cell.name in last_run)
+
+    def _review_line(self, cell: CellInfo, is_in_last_run: bool) -> None:
+        (state, *rest), _ = self._node_lines.get(cell.id or "", ((None,), ""))
+        if (state, *rest) == (cell.state, cell.reason, is_in_last_run):
+            return
+        if cell.state != "stale" or cell.hold:
+            self.say_of(cell, lines.node_line(cell, True), is_in_last_run)
+        elif not (state == "fresh" and is_in_last_run):  # Otherwise it still tells how the output above it was made.
+            self.say_of(cell, "", is_in_last_run)
 
     def lines(self) -> dict[str, str]:
         said = {cell_id: text for cell_id, (_, text) in self._node_lines.copy().items() if text}

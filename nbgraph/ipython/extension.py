@@ -15,6 +15,7 @@ from nbgraph.ipython.magics import Magics
 from nbgraph.ipython.placement import CellScreen
 from nbgraph.ipython.saved_order import SavedOrder
 from nbgraph.ipython.sliders import Sliders
+from nbgraph.ipython.whereabouts import Whereabouts
 from nbgraph.session import NBGraph, Patches, Session, complete, watch_prompt
 from nbgraph.syntax import control
 
@@ -31,7 +32,7 @@ class Extension:
         saved, has_kernel = SavedOrder(shell), hasattr(shell, "kernel")
         self.session = session = Session(shell, self._settings, screen, saved.path, is_terminal=not has_kernel)
         self._magics = Magics(session, screen, has_kernel)
-        self._hooks = Hooks(shell, session, screen, saved, lambda: self._lab.connected)
+        self._hooks = Hooks(shell, session, screen, Whereabouts(session, saved), lambda: self._lab.connected)
         self._idle = IdleWatch(shell, session, self._hooks)
         self._sliders = Sliders(shell, session, self._magics, self._hooks)
         self._may_await = False

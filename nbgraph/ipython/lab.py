@@ -80,7 +80,7 @@ class Lab:
         if result is None or not result.success:
             # The kernel aborts whatever was queued behind a failure.
             self._session.queued.clear()
-        if result is None or not result.info or result.info.cell_id == self.displays.running:
+        if result is None or not result.info or getattr(result.info, "cell_id", None) == self.displays.running:
             self.displays.running = None
 
     def _assume_run_down_to(self, loader: str | None) -> None:
@@ -91,9 +91,7 @@ class Lab:
 
     def _connect(self) -> None:
         if self._comm is None:
-            from comm import create_comm
-
-            self._comm = create_comm(target_name=TARGET)
+            self._comm = _open_comm()
             self._comm.on_msg(lambda message: on_main_thread(lambda: self._obey(message["content"]["data"])))
             self._comm.on_close(lambda _: self._disconnect())
             self._unsubscribe = self._session.subscribe(self._hear)
@@ -191,6 +189,16 @@ class Lab:
         if is_current(last) and last in marks and marks[last][0] == "stale":
             lines[last] = f"stale · {marks[last][2]}"
         self._send({"marks": marks, "looks": looks, "lines": lines, "heard": self._marked, "kernel": kernel_id()})
+
+
+def _open_comm() -> Any:
+    from ipykernel.comm import comm
+
+    if not hasattr(comm, "BaseComm"):
+        return comm.Comm(target_name=TARGET)  # Before 6.19, ipykernel knew nothing of the `comm` package.
+    from comm import create_comm
+
+    return create_comm(target_name=TARGET)
 
 
 def _mark(box: Box) -> Mark:

@@ -66,6 +66,23 @@ class Editing:
         self.by_id.pop(cell.id or "", None)
         self._versions.remove(cell)
 
+    def remove_all(self) -> None:
+        for cell in self._graph.order[:0:-1]:
+            self.remove(cell)
+
+    def take_in_reruns(self, node: Cell) -> None:
+        """With no ids, a plain cell that is run again is a new one at the end. If the node is then run again too, the
+        last such cell that rebinds an input belongs above it."""
+        graph, order = self._graph, self._graph.order.copy()
+        for key in node.reads:
+            source, last = graph.nearest_above(node, key), (graph.writers.get(key) or [node])[-1]
+            is_rebound = key.kind is Variable and key not in last.reads and last.position > node.position
+            if is_rebound and not (last.is_node or last.id) and not (source and source.is_node):
+                order.remove(last)
+                order.insert(order.index(node), last)
+        if order != graph.order:
+            self._versions.reorder(order)
+
     def set_aside(self, cell: Cell) -> None:
         if cell.result and cell.has_run_this_code and not (cell.partial or cell.skipped):
             self.aside[cell.source.text] = cell.result, cell.made_by, cell.last_run

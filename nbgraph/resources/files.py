@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from xxhash import xxh3_128
 
 from nbgraph.resources.key import Checked, Key, Past, Sight
+from nbgraph.system import change_time
 from nbgraph.values.digests import ABSENT, digest_of, token
 from nbgraph.values.encoding import as_text, checksum
 
@@ -35,7 +36,7 @@ def stamp_of(path: str) -> Stamp | None:
         found = real_stat(path)
     except (OSError, ValueError):
         return None
-    return stat.S_IFMT(found.st_mode), found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
+    return stat.S_IFMT(found.st_mode), found.st_size, found.st_mtime_ns, change_time(path, found), found.st_ino
 
 
 def stamp_digest(stamp: Stamp | None) -> str:

@@ -12,20 +12,22 @@ SITES = tuple(
     dict.fromkeys(
         os.path.join(folder, "")
         for folder in (
-            *site.getsitepackages(),
+            # On Windows these include the prefix itself, which holds the standard library.
+            *(folder for folder in site.getsitepackages() if folder not in (sys.prefix, sys.base_prefix)),
             site.getusersitepackages(),
             sysconfig.get_path("purelib"),
             *(entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))),
         )
     )
 )
+INSTALLED = (STANDARD, OWN, *SITES)
 SHELL = ("IPython", "ipykernel", "pexpect", "ptyprocess", "decorator.py")
 HIDDEN = "<nbgraph importlib._bootstrap>"
 """The file name of our wrappers. `warnings` passes over frames so named when it looks for the caller."""
 
 
 def is_installed(path: str) -> bool:
-    return path.startswith((STANDARD, OWN, *SITES)) or f"{os.sep}site-packages{os.sep}" in path
+    return path.startswith(INSTALLED) or f"{os.sep}site-packages{os.sep}" in path
 
 
 def is_ours(filename: str) -> bool:

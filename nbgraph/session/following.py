@@ -40,6 +40,9 @@ class Following:
             self._document.note_refusal(cell_id or "", error)
             self._engine.notify(at_rest=True)
             raise
+        if not cell_id and cell.result:
+            self._notebook.plain.settle()
+            self._editing.take_in_reruns(cell)
         self._is_repeat, self._last = self._last == (cell, text), (cell, text)
         self._editing.mark_unrun(cell, False)
         self._engine.carry_history(cell)

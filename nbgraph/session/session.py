@@ -115,6 +115,10 @@ class Session:
         """Every cell's id, type and text, for the numbers and headings that the views show."""
         self._notebook.places = places_of(cells)
 
+    def start_over(self) -> None:
+        """Forget every cell. Their results stay in the cache."""
+        self._notebook.editing.remove_all()
+
     def remove(self, name: str) -> None:
         commands.refuse_inside_node(self._engine)
         self._notebook.editing.remove(self._notebook.node(name))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
+from nbgraph import system
 from nbgraph.process import process
 from nbgraph.tracing.context import claim_thread
 from nbgraph.values.digests import digest_bytes
@@ -73,9 +74,8 @@ class Blobs:
             with open(unfinished, "wb") as file:
                 file.write(view)
                 file.flush()
-                if hasattr(os, "posix_fadvise") and view.nbytes >= VOUCH_FROM:
-                    # This starts the write to disk without waiting, so dirty pages do not pile up.
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                if view.nbytes >= VOUCH_FROM:
+                    system.start_writing(file.fileno())
             os.utime(unfinished, (time.time(), _mark(digest)))
             os.replace(unfinished, self.path(digest))
         except BaseException:
@@ -87,7 +87,7 @@ class Blobs:
         with open(self.path(digest), "rb") as file:
             found = os.fstat(file.fileno())
             buffer: Any
-            if found.st_size >= WORTH_MAPPING and len(_maps) < MOST_MAPS:
+            if found.st_size >= WORTH_MAPPING and len(_maps) < MOST_MAPS and system.can_map_files_in(str(self.folder)):
                 buffer = BlobMap(file.fileno(), 0, access=mmap.ACCESS_COPY)
                 buffer.path, buffer.stamp = (
                     self.path(digest),
@@ -115,7 +115,11 @@ class Blobs:
                 digest = os.path.basename(mapping.path)
                 stamp = found.st_ino, found.st_size, found.st_mtime_ns
                 if stamp[0] == mapping.stamp[0] and stamp != mapping.stamp and int(found.st_mtime) != _mark(digest):
-                    damaged.add(digest)
+                    # Another machine, or this one since it was restarted, may only have vouched for it.
+                    if digest_bytes(Path(mapping.path).read_bytes()) == digest:
+                        mapping.stamp = stamp
+                    else:
+                        damaged.add(digest)
         for digest in damaged:
             self.remove(digest)
         return damaged

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from nbgraph import system
 from nbgraph.errors import NBGraphError
 from nbgraph.store.home import make_private
 from nbgraph.values.digests import salted
@@ -42,8 +43,12 @@ def connect(path: Path, schema: Schema, synchronous: str) -> sqlite3.Connection:
         db.execute("pragma secure_delete = on")
         if (found := _format_of(db)) > schema.format:
             raise NewerFormat(f"{path} was written by a newer nbgraph. Upgrade, or set NBGRAPH_HOME elsewhere.")
-        if found == 0:
-            _set_up(db)
+        if system.is_on_network(str(path.parent)):
+            # A write-ahead log needs memory that all its users share. Without one, only `full` survives a power cut.
+            _set_up(db, "delete")
+            synchronous = "off" if synchronous == "off" else "full"
+        elif found == 0:
+            _set_up(db, "wal")
         if found < schema.format:
             _upgrade(db, schema)
         db.execute(f"pragma synchronous = {synchronous}")
@@ -57,11 +62,13 @@ def _format_of(db: sqlite3.Connection) -> int:
     return int(db.execute("pragma user_version").fetchone()[0])
 
 
-def _set_up(db: sqlite3.Connection) -> None:
+def _set_up(db: sqlite3.Connection, mode: str) -> None:
     deadline = time.monotonic() + PATIENCE
     while True:
         try:
-            db.executescript("pragma synchronous = off; pragma auto_vacuum = incremental; pragma journal_mode = wal")
+            db.executescript(
+                f"pragma synchronous = off; pragma auto_vacuum = incremental; pragma journal_mode = {mode}"
+            )
             return
         except sqlite3.OperationalError as error:
             # SQLite does not wait when two processes both switch a new file to WAL.

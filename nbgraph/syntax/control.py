@@ -2,11 +2,13 @@
 
 import re
 
-from nbgraph.syntax.line import HEADER
+from nbgraph.syntax.line import split_cell
 
 OWN_LINE = re.compile(r"(?m)^[ \t]*%(?:graph\b|(?:re|un)?load_ext[ \t]+nbgraph\b|config[ \t]+NBGraph\b).*$")
 ONLY_GRAPH = re.compile(r"\s*%graph(?:[ \t]+(.*?))?\s*")
 VIEW = re.compile(r"\s*%graph(\s+steps)?\s*")
+LOADS = re.compile(r"(?m)^[ \t]*%(re)?load_ext[ \t]+nbgraph\b")
+RESETS = re.compile(r"(?m)^%reset( +-[fs]+)* *$")
 SETTING = re.compile(r"(?m)^[ \t]*%config[ \t]+NBGraph\.(\w+)[ \t]*=(.*)$")
 INTERACTIVE = re.compile(
     r"(?m)\bnbgraph\.(?:status|value)\(|^\s*%(?:debug|history|hist|who|whos|reset|tb|pdb|load|edit|recall)\b"
@@ -26,6 +28,6 @@ def without_own_lines(text: str) -> str:
 
 def is_node(text: str, all_cells: bool) -> bool:
     """The one test of whether a cell is a node."""
-    if HEADER.match(text):
+    if split_cell(text):
         return True
     return all_cells and has_code(text) and not OWN_LINE.search(text) and not INTERACTIVE.search(text)

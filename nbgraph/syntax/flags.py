@@ -50,8 +50,10 @@ def split(line: str) -> list[str]:
         return line.split()
     # Only a `#` that starts a word begins a comment, as in a shell; shlex would also cut `a#b`.
     uncommented = re.sub(r"""("[^"]*"|'[^']*')|(?:^|\s)#.*""", lambda match: match[1] or "", line)
+    # Outside quotes, a backslash is part of a Windows path unless it stands before a space or a quote.
+    literal = re.sub(r"""("(?:\\.|[^"])*"|'[^']*'|\\[\s"'#])|\\""", lambda match: match[1] or r"\\", uncommented)
     try:
-        return shlex.split(uncommented)
+        return shlex.split(literal)
     except ValueError as error:
         raise BadOption(f"{error} in `{line.strip()}`.") from None
 

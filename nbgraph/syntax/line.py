@@ -1,4 +1,4 @@
-"""The `%%node` line."""
+"""The `%%node` line, and the comment `#| node:` that means the same."""
 
 import ast
 import math
@@ -8,7 +8,10 @@ from nbgraph.errors import BadOption
 from nbgraph.syntax.flags import Flag, duration, one_of, read_flags, split, whole
 from nbgraph.syntax.options import Options
 
-HEADER = re.compile(r"\A\ufeff?((?:[ \t]*(?:#.*)?\r?\n)*)[ \t]*%%node(?=\s|\Z)(.*)\n?")
+COMMENT = r"# ?\| *node *:"
+HEADER = re.compile(rf"\A\ufeff?((?:[ \t]*(?:#.*)?\r?\n)*?)[ \t]*(?:%%node(?=\s|\Z)|{COMMENT})(.*)\n?")
+WRAPPER = re.compile(r"\A\s*%%(?:time|timeit|capture|prun)\b.*\n")
+"""A cell magic whose body is Python. Without nbgraph it has to come first, so the comment may follow it."""
 NAME = re.compile(r"\w[\w.-]*")
 
 
@@ -93,8 +96,17 @@ NEEDS = {
 
 def split_cell(source: str) -> tuple[str, str, str] | None:
     """All above the body, the words after `%%node`, and the body, if this is a node's cell."""
-    match = HEADER.match(source)
-    return (match[0], match[2].strip(), source[match.end() :]) if match else None
+    if match := HEADER.match(source):
+        return match[0], match[2].strip(), source[match.end() :]
+    if (wrapper := WRAPPER.match(source)) and (match := HEADER.match(rest := source[wrapper.end() :])):
+        return "", match[2].strip(), f"{wrapper[0]}{match[1]}#\n{rest[match.end() :]}"
+    return None
+
+
+def given_name(source: str) -> str | None:
+    """Of the node that this cell is, if it is one and has a name."""
+    name = (parts := split_cell(source)) and NAME.match(parts[1])
+    return name[0] if name else None
 
 
 def parse_line(line: str) -> Options:

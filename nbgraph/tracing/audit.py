@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from nbgraph import system
 from nbgraph.library import libraries
 from nbgraph.process import process
 from nbgraph.reasons import Why
@@ -177,6 +178,17 @@ def _stat(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> N
     file_use.look(seen, (FileStamp if not asks_existence and asked_by_user() else Existence).key(path))
 
 
+def _exists(seen: Observation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    path = file_use.absolute(next(iter([*args, *kwargs.values()]), None))
+    if path and not (_is_pythons_own() or _is_globbing()):
+        file_use.look(seen, Existence.key(path))
+
+
+def _copies(seen: Observation, args: tuple[Any, ...], _: object) -> None:
+    file_use.use(seen, args[0], "r")
+    file_use.use(seen, args[1], "w")
+
+
 def _asks_folder(seen: Observation, *_: Any) -> None:
     if not _is_pythons_own():
         seen.knows_folder.add("user" if asked_by_user() else "library")
@@ -225,6 +237,10 @@ def install(patches: Patches) -> None:
         if real_stat in abilities:
             abilities.add(os.stat)
     patches.spy(os, "access", _stat)
+    for name in system.existence_tests():
+        patches.spy(os.path, name, _exists)
+    for module, name in system.native_copiers():
+        patches.spy(module, name, _copies)
     patches.spy(os, "readlink", _follows_link)
     os.supports_dir_fd.update([os.readlink] if real_readlink in os.supports_dir_fd else [])
     patches.spy(os.path, "expanduser", _expands)

@@ -4,12 +4,14 @@ import glob
 import os
 import re
 import stat
+import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from os import getcwd as real_getcwd
 from os.path import expanduser as expanduser
 from typing import Any
 
+from nbgraph import system
 from nbgraph.library import libraries
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources import files
@@ -38,7 +40,10 @@ def absolute(path: Any) -> str | None:
         if not isinstance(path, os.PathLike | bytes | str):
             return None
         path = os.fsdecode(path)
-    if (full := _in_full(path)) and (os.path.isabs(path) if os.altsep else path[0] == os.sep) and (seen := current()):
+    if (full := _in_full(path)) and system.IGNORES_CASE:
+        with diverted():
+            full = system.as_on_disk(full, real_getcwd())
+    if full and (os.path.isabs(path) if os.altsep else path[0] == os.sep) and (seen := current()):
         seen.absolute.add(full)
     return full
 
@@ -57,14 +62,19 @@ def _in_full(path: str) -> str | None:
 def _tracked(path: str, directory: str) -> str | None:
     full: str = os.path.normpath(os.path.join(directory, path))
     not_data = "|".join(filter(None, [NOT_DATA, *(library.own_files for library in libraries.all)]))
-    return None if is_installed(full + os.sep) or re.search(not_data, full + os.sep) else full
+    is_data = not (system.is_device(full) or re.search(not_data, f"{full}/".replace(os.sep, "/")))
+    return full if is_data and not is_installed(full + os.sep) else None
 
 
 def read(seen: Observation, path: str) -> None:
     if seen.outer:
         read(seen.outer, path)
-    if path not in seen.written:
-        seen.opened[path] = None
+    if path not in seen.written and not seen.opened.get(path):
+        stamp, digest = files.stamp_of(path), None
+        if stamp and not files.is_settled(stamp, time.time_ns()):
+            with diverted():
+                digest = seen.world[File].digest(path)
+        seen.opened[path] = stamp, digest
     if ".env" in path:
         with diverted():
             if credentials.is_dotenv(path):
@@ -179,12 +189,20 @@ class FileUse:
         key, stamp = File.key(path), files.stamp_of(path)
         if key in self.writes or path.startswith(self._seen.scratch):
             return
-        if is_among_many and stamp and files.is_settled(stamp, began) and not self._is_made_above(key):
+        stamp_then, digest_then = self._seen.opened[path] or (stamp, None)
+        if (
+            is_among_many
+            and stamp
+            and stamp == stamp_then
+            and files.is_settled(stamp, began)
+            and not self._is_made_above(key)
+        ):
             self.reads[FileStamp.key(path)] = files.stamp_digest(stamp)
             return
         digest = self._contents.digest(path)
         # If it changed while the cell ran, what the cell saw is not known.
-        has_changed = stamp and stamp[3] > began and digest not in (ABSENT, files.FOLDER)
+        is_other = stamp and (stamp != stamp_then or stamp[3] > began or digest_then not in (None, digest))
+        has_changed = is_other and digest not in (ABSENT, files.FOLDER)
         self.reads[key] = token() if has_changed else digest
 
     def take_look(self, key: Key) -> None:

@@ -36,8 +36,9 @@ class Observation:
     def clear(self) -> None:
         self.checked: dict[Key, str] = {}
         """Digests as they were when the cell looked."""
-        self.opened: dict[str, None] = {}
-        """Paths that were read. They are digested afterwards, to keep `open` quick."""
+        self.opened: dict[str, tuple[object, str | None] | None] = {}
+        """Paths that were read, with the stamp that each then had, if known. They are digested afterwards, to keep
+        `open` quick, and at the time only if so new that another change might leave the stamp as it is."""
         self.written: dict[str, object] = {}
         """Paths that may have been written, each with its stamp beforehand."""
         self.updated: set[str] = set()

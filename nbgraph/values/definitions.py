@@ -26,6 +26,8 @@ MAKE_CLASSES = ("__main__", "abc", "types", "dataclasses")
 
 ESSENTIALS = ("__module__", "__slots__", "__orig_bases__", "__doc__")
 DERIVED = {"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__slots__"}
+ANNOTATIONS = ("__annotations__", "__annotations_cache__", "__annotate_func__")
+"""Python adds empty ones to a class when it is first asked for them."""
 FUNCTION_STATE = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__")
 
 
@@ -74,9 +76,22 @@ def reduce_function(function: types.FunctionType, walk: Walk) -> Any:
         walk.modules.add(home)
     else:
         home = {name: scope[name] for name in sorted(references.reads | {"__name__"}) if name in scope}
-    state = {name: getattr(function, name) for name in (*FUNCTION_STATE, "__annotations__", "__dict__")}
-    arguments = function.__code__, home, function.__closure__
+    # From Python 3.14, annotations are a function, and asking for them runs it.
+    annotations = "__annotate__" if getattr(function, "__annotate__", None) else "__annotations__"
+    state = {name: getattr(function, name) for name in (*FUNCTION_STATE, annotations, "__dict__")}
+    arguments = function.__code__, home, _closure_of(function)
     return rebuild.function, arguments, state, None, None, rebuild.set_attributes
+
+
+def _closure_of(function: types.FunctionType) -> tuple[types.CellType, ...] | None:
+    """An annotation in a class can see the class's whole dict. It is given the names in that which it uses."""
+    code, cells = function.__code__, function.__closure__
+    if not cells or "__classdict__" not in code.co_freevars:
+        return cells
+    at = code.co_freevars.index("__classdict__")
+    own = cells[at].cell_contents
+    used = {name: own[name] for name in (*code.co_names, *code.co_freevars) if name in own}
+    return *cells[:at], types.CellType(used), *cells[at + 1 :]
 
 
 @handles("builtins.code")
@@ -138,7 +153,8 @@ def reduce_class(cls: type, walk: Walk) -> Any:
         for name, value in sorted(own.items(), key=lambda item: item[0] if item[0][:2] == "__" else "")
         if name not in DERIVED
         and not (isinstance(value, types.MemberDescriptorType) and value.__objclass__ is cls)
-        and (name != "__annotations__" or value)
+        and (name not in ANNOTATIONS or value)
+        and not (name == "__annotations_cache__" and own.get("__annotate_func__"))
     }
     for library in libraries.having("class_state"):
         state = library.class_state(state, walk)

@@ -6,12 +6,12 @@ from html import escape
 from pathlib import Path
 
 from graphviz import Digraph
-from pygraphviz import AGraph
 
 from nbgraph.errors import BadOption
 from nbgraph.session import Picture, Span
 from nbgraph.views.faces import LOOKS, caption_of, look_of
 from nbgraph.views.outline import outline_of, to_draw
+from nbgraph.views.ranks import AGraph
 from nbgraph.views.svg import still
 from nbgraph.views.words import printable
 
@@ -55,6 +55,8 @@ def _dot_text(text: str) -> str:
 
 
 def png(picture: Picture) -> bytes:
+    if AGraph is None:
+        raise BadOption("A .png needs pygraphviz, which is not installed. Install it, or export an .svg.")
     graph = AGraph(string=dot(picture))
     # The size, in inches, keeps a large graph within what Cairo can allocate.
     graph.graph_attr.update(dpi="144", size="56,56")

@@ -7,7 +7,11 @@ from itertools import pairwise
 from statistics import fmean
 
 from graphviz import Digraph
-from pygraphviz import AGraph
+
+try:
+    from pygraphviz import AGraph as AGraph
+except ImportError:  # It has no wheel for some systems.
+    AGraph = None
 
 Ends = tuple[int, int]
 Point = tuple[float, float]
@@ -49,7 +53,7 @@ def depths(count: int, edges: Sequence[Ends]) -> list[int]:
 
 def arrange(breadths: Sequence[float], edges: Sequence[Ends], depth: list[int], gap: float) -> Ranking:
     """`edges` must all lead to a greater `depth`."""
-    if sum(depth[target] - depth[source] for source, target in edges) > MOST_CROSSINGS_FOR_DOT:
+    if AGraph is None or sum(depth[target] - depth[source] for source, target in edges) > MOST_CROSSINGS_FOR_DOT:
         return _by_averages(breadths, edges, depth, gap)
     return _by_dot(breadths, edges, gap)
 

@@ -4,16 +4,15 @@ import builtins
 import contextlib
 import os
 import pickle
-import signal
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from nbgraph import system
 from nbgraph.errors import NBGraphError
 from nbgraph.fallbacks import fall_back
 from nbgraph.library import libraries
@@ -80,22 +79,14 @@ class Reply:
 
 def start(parent: int) -> None:
     """Lead a process group, so that all it starts can be stopped with it, and end when the parent does."""
-    if hasattr(os, "setsid"):
-        with contextlib.suppress(OSError):
-            os.setsid()
+    system.lead_group()
 
     def watch() -> None:
         claim_thread()
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        stop(os.getpid())
+        system.wait_for_parent(parent)
+        system.kill_group(os.getpid())
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def stop(pid: int) -> None:
-    with contextlib.suppress(OSError):
-        os.killpg(pid, signal.SIGKILL) if hasattr(os, "killpg") else os.kill(pid, signal.SIGTERM)
 
 
 def work(request: Request) -> Reply:

@@ -3,12 +3,12 @@
 import _signal
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any, Literal, TypeVar
 
+from nbgraph import system
 from nbgraph.process import process
 
 T = TypeVar("T")
@@ -98,24 +98,17 @@ interrupts = process.one(Interrupts)
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    if not (on_main_thread() and hasattr(signal, "setitimer")):
+    if not on_main_thread():
         yield
         return
 
-    def ring(*_: object) -> None:
+    def ring() -> None:
         has_rung.append(True)
         interrupts.delivered += 1
         raise TimeUp
 
     has_rung: list[bool] = []
-    handler, began = signal.signal(signal.SIGALRM, ring), time.monotonic()
-    outer = signal.getitimer(signal.ITIMER_REAL)[0]
-    # It rings again and again, for code that swallows everything.
-    signal.setitimer(signal.ITIMER_REAL, max(min(seconds, outer or seconds), 1e-3), 0.5)
-    try:
+    with system.alarm(seconds, ring):
         yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, outer and max(outer - (time.monotonic() - began), 1e-3), 0.5)
-        signal.signal(signal.SIGALRM, handler)
     if has_rung:
         raise TimeUp

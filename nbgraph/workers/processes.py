@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import BrokenExecutor
 from typing import Any
 
+from nbgraph import system
 from nbgraph.workers import child
 from nbgraph.workers.child import Reply, Request
 from nbgraph.workers.remote import died
@@ -75,4 +76,4 @@ class ProcessCall:
     def abort(self) -> None:
         self._is_aborted = True
         if self._pid:
-            child.stop(self._pid)
+            system.kill_group(self._pid)

@@ -295,6 +295,8 @@ def test_stepping_through_the_scheduler(lab):
 
     lab.button("What if").click()
     lab.card("b").click()
+    lab.expect_looks(b="stale", d="fresh")
+    lab.button("Next").click()
     lab.expect_looks(a="fresh", b="stale", c="fresh", d="stale")
     lab.expect_marks(dict.fromkeys(range(2, 6), "stale"))
 

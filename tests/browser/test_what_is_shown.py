@@ -168,4 +168,6 @@ def test_a_plain_cell_that_is_edited_or_gone_makes_its_readers_stale(lab):
 
     lab.activate(1)
     lab.command("notebook:delete-cell")
+    lab.expect_marks({1: "stale"})
+    lab.run(1)
     expect(lab.mark(1)).to_have_attribute("title", re.compile("`k` comes from a cell that is no longer there"))
