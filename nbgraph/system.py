@@ -26,14 +26,14 @@ DEVICE = re.compile(r"(?i)^\\\\\.\\|\\(nul|con|prn|aux|conin\$|conout\$|(com|lpt
 @cache
 def is_on_network(folder: str) -> bool:
     """Whether other machines may have it open, with no memory or clock in common with this one."""
+    path = os.path.join(os.path.realpath(folder), "")
+    if sys.platform == "win32":
+        return bool(_kernel32.GetDriveTypeW(os.path.splitdrive(path)[0] + "\\") == REMOTE_DRIVE)
     import psutil
 
-    path = os.path.join(os.path.normcase(os.path.realpath(folder)), "")
-    if IS_WINDOWS and path.startswith("\\\\"):
-        return True
-    mounts = {os.path.join(os.path.normcase(each.mountpoint), ""): each for each in psutil.disk_partitions(all=True)}
-    mount = mounts.get(max(filter(path.startswith, mounts), key=len, default=""))
-    return bool(mount and (NETWORK_FILE_SYSTEMS.fullmatch(mount.fstype) or "remote" in mount.opts.split(",")))
+    kinds = {os.path.join(each.mountpoint, ""): each.fstype for each in psutil.disk_partitions(all=True)}
+    mount = max(filter(path.startswith, kinds), key=len, default="")
+    return NETWORK_FILE_SYSTEMS.fullmatch(kinds.get(mount, "")) is not None
 
 
 def can_map_files_in(folder: str) -> bool:
@@ -78,6 +78,7 @@ if sys.platform == "win32":
     _kernel32 = ctypes.WinDLL("kernel32")
     _kernel32.CreateFileW.restype = ctypes.c_ssize_t
     READ_ATTRIBUTES, SHARE_ALL, OPEN_EXISTING, ALSO_FOLDERS = 0x80, 7, 3, 0x02000000
+    REMOTE_DRIVE = 4
     TICKS_BEFORE_1970 = 116_444_736 * 10**9
 
     def change_time(path: str, found: os.stat_result) -> int:

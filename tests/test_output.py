@@ -63,3 +63,15 @@ def test_text_stays_text_when_outputs_are_joined(notebook):
     notebook.run("%%node n\nn = 1")
 
     assert "<pre>&lt;b&gt;</pre>" in notebook.outputs["show"][-1]["data"]["text/html"]
+
+
+def test_output_comes_back_to_a_node_that_was_blocked_and_needs_no_run(notebook):
+    notebook.run("%%node a\nx = 1")
+    notebook.run("%%node b\ny = 10 // x")
+    notebook.run("%%node c\nprint('y is', y)")
+    notebook.run("%%node a\nx = 0")
+    assert notebook.shown("c") == "blocked · `b` failed\n"
+
+    notebook.run("%%node a\nx = 1")
+
+    assert (notebook.shown("c"), notebook.ran) == ("y is 10\n", [])

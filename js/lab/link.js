@@ -9,6 +9,7 @@ const TARGET = "nbgraph";
 export const NEWS = "nbgraph/2";
 const USES_NBGRAPH = /nbgraph|^\s*%%node\b|^\s*%graph\b/m;
 const TYPING_PAUSE_MS = 200;
+const REDRAW_MS = 40;
 const PATIENCE_MS = 1000;
 
 /** One notebook's conversation with its kernel. */
@@ -196,11 +197,11 @@ export class Link {
     this.#redraw();
   }
 
-  /** Once, however much has happened at this moment. A moved cell has its new widget by then. */
+  /** Once, however much happens in a moment. A moved cell has its new widget by then. */
   #redraw() {
     this.#frame ??= setTimeout(() => {
       this.#frame = undefined;
       for (const watcher of this.watchers) watcher();
-    });
+    }, REDRAW_MS);
   }
 }

@@ -80,7 +80,7 @@ class Tasks:
         if not (cells := [cell for cell in cells if not self._is_dropped(cell)]):
             return None
         # A draft that is only suspected is restored if it can be. It may do anything, so it is not run on a guess.
-        drafts = {cell for cell in cells if cell.source.is_unrun and not cell.result} - self.asked
+        drafts = {cell for cell in self.with_ancestors(cells) if cell.source.is_unrun and not cell.result} - self.asked
         tasks = self._for(name, cells)
         self.asked -= drafts
         return m.Needs(name, attempt, tasks, strict=False)

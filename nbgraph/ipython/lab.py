@@ -137,7 +137,7 @@ class Lab:
             if (tried := message.get("tried")) is not None:
                 answer = self._catch_up(tried, self._press if tried else message["serial"])
             elif cell_id := message.get("force"):
-                self._session.document.force(cell_id)
+                self._session.toolbar.force(cell_id)
         # A message has no cell to raise in.
         except KeyboardInterrupt:
             answer = {"problems": ["Interrupted"]}
@@ -148,11 +148,11 @@ class Lab:
             self._send(answer)
 
     def _catch_up(self, tried: list[str], press: str | None) -> dict[str, Any]:
-        document, self._press = self._session.document, press
+        toolbar, self._press = self._session.toolbar, press
         self.displays.restore_cleared()
         self._session.set_batch(press)
         try:
-            return {"next": document.catch_up(tried), "problems": document.problems(tried)}
+            return {"next": toolbar.catch_up(tried), "problems": toolbar.problems(tried)}
         finally:
             self._session.set_batch(None)
 

@@ -28,6 +28,8 @@ class CellScreen(Screen):
         self._has_cells = hasattr(shell, "kernel")
         self._slots: dict[CellInfo, Slots] = {}
         self._live: dict[CellInfo, tuple[Transcript, float]] = {}
+        self._covered: set[CellInfo] = set()
+        """Nodes whose slots hold something other than their result. They may turn out fresh with no run."""
         self._own: CellInfo | None = None
         self._has_emitted = self._is_shown = False
         self._began = self._ticked = 0.0
@@ -39,6 +41,7 @@ class CellScreen(Screen):
         self._live.clear()
         if own:
             self._slots.pop(own, None)
+            self._covered.discard(own)
         else:
             self._slots = {cell: slots for cell, slots in self._slots.items() if not cell.is_removed}
 
@@ -46,6 +49,7 @@ class CellScreen(Screen):
         own, self._own = self._own, None
         if own and not self._is_shown:
             self._end_own(own)
+        self._uncover()
         if self._progress:
             self._progress.replace([outputs.quiet(last_line())])
         else:
@@ -112,6 +116,7 @@ class CellScreen(Screen):
         line = lines.node_line(cell, True)
         if slots:
             slots.close(outputs.quiet(line))
+            self._covered.update([] if cell.is_settled else [cell])
         elif displays := self._displays_of(cell):
             displays.show(cell, is_in_place=True)
             displays.say_of(cell, line)
@@ -137,8 +142,17 @@ class CellScreen(Screen):
             displays.say_of(cell, line or "")
         else:
             self._slots[cell].replace(new if line is None else [*new, outputs.quiet(line)])
+            (self._covered.discard if cell.is_settled else self._covered.add)(cell)
+
+    def _uncover(self) -> None:
+        for cell in [each for each in self._covered if each.is_settled or each.is_removed]:
+            self._covered.discard(cell)
+            if cell in self._slots and cell.is_settled:
+                self._replace(cell, outputs.of_cell(cell, self._shell), lines.node_line(cell, True))
 
     def tick(self, done: int, total: int, running: Collection[str]) -> None:
+        if self._covered and not running:
+            self._uncover()
         now = time.monotonic()
         if now - self._began < LONG_RUN or now - self._ticked < 0.5 or not self._has_cells:
             return

@@ -4,13 +4,11 @@ A node's cell joins the graph once a cell below it has run. Those further down c
 `%graph run` in the middle of Run All must not reach them.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
-from nbgraph.engine import commands
 from nbgraph.engine.engine import Engine
-from nbgraph.engine.plan import SoFar
-from nbgraph.errors import NBGraphError, UnknownNode
+from nbgraph.errors import NBGraphError
 from nbgraph.notebook.cell import Cell
 from nbgraph.notebook.standing import Unrun
 from nbgraph.reasons import Reason, Why
@@ -19,7 +17,6 @@ from nbgraph.syntax import control
 from nbgraph.syntax.code import Code, Transform
 from nbgraph.syntax.line import split_cell
 from nbgraph.syntax.novelty import risky_part
-from nbgraph.workers.body import complete
 
 UNREADABLE = (SyntaxError, ValueError, RuntimeError, MemoryError)
 
@@ -27,161 +24,109 @@ UNREADABLE = (SyntaxError, ValueError, RuntimeError, MemoryError)
 class Document:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._notebook, self._editing = engine, engine.notebook, engine.notebook.editing
-        self._texts: dict[str, str] = {}
+        self.texts: dict[str, str] = {}
         """Of the code cells, by id and in order."""
-        self._ranks: dict[str, int] = {}
+        self.ranks: dict[str, int] = {}
         self._ran: dict[str, str] = {}
         """The text that each cell was last run with. A plain cell counts only if it ended."""
         self._proven: dict[str, str] = {}
         """The text that each edited node had when it last showed what it writes."""
         self._unmet: dict[str, None] = {}
         """The cells that the graph lacks, in order."""
-        self._refusals: dict[str, str] = {}
-        self._so_far = SoFar()
+        self.refusals: dict[str, str] = {}
 
     def sync(self, cells: Sequence[tuple[str, str]]) -> None:
         editing, texts = self._editing, dict(cells)
-        self._texts, self._ranks = texts, {cell_id: rank for rank, cell_id in enumerate(texts)}
+        self.texts, self.ranks = texts, {cell_id: rank for rank, cell_id in enumerate(texts)}
         for cell_id, cell in list(editing.by_id.items()):
             text = texts.get(cell_id, "")
-            if cell.is_node and text != cell.source.text and not self._is_node(text):
+            if cell.is_node and text != cell.source.text and not self.is_node(text):
                 editing.set_aside(cell)
                 self._ran.pop(cell_id, None)
         self._ran = {cell_id: text for cell_id, text in self._ran.items() if cell_id in texts}
-        self._refusals = {
-            each: why for each, why in self._refusals.items() if self._ran.get(each, 0) == texts.get(each)
-        }
+        self.refusals = {each: why for each, why in self.refusals.items() if self._ran.get(each, 0) == texts.get(each)}
         editing.arrange(list(texts))
         for cell_id, text in cells:
             known = editing.by_id.get(cell_id)
             if known and known.is_node and (known.source.text != text or known.source.problem):
-                self._take(cell_id)
-        self._unmet = {each: None for each in texts if each not in editing.by_id and not self._has_run(each)}
+                self.take(cell_id)
+        self._unmet = {each: None for each in texts if each not in editing.by_id and not self.has_run(each)}
         known_ids = (each for each in reversed(texts) if each in editing.by_id or texts[each] in editing.aside)
-        self._meet(self._ranks.get(next(known_ids, ""), -1) + 1)
+        self.meet(self.ranks.get(next(known_ids, ""), -1) + 1)
 
-    def _is_node(self, text: str) -> bool:
+    def is_node(self, text: str) -> bool:
         return control.is_node(text, self._engine.settings.all_cells)
 
-    def _has_run(self, cell_id: str) -> bool:
-        return self._ran.get(cell_id) == self._texts[cell_id]
+    def has_run(self, cell_id: str) -> bool:
+        return self._ran.get(cell_id) == self.texts[cell_id]
 
-    def _meet(self, end: int) -> None:
+    def meet(self, end: int) -> None:
         """Register the nodes that stand above this rank."""
-        while (cell_id := next(iter(self._unmet), None)) and self._ranks[cell_id] < end:
+        while (cell_id := next(iter(self._unmet), None)) and self.ranks[cell_id] < end:
             del self._unmet[cell_id]
-            if self._is_node(self._texts[cell_id]) and not (self._has_run(cell_id) or cell_id in self._editing.by_id):
-                self._take(cell_id)
+            if self.is_node(self.texts[cell_id]) and not (self.has_run(cell_id) or cell_id in self._editing.by_id):
+                self.take(cell_id)
 
-    def _take(self, cell_id: str) -> None:
+    def take(self, cell_id: str) -> None:
         editing = self._editing
-        if (node := self._node(cell_id)) and node.has_run_this_code:
+        if (node := self.node(cell_id)) and node.has_run_this_code:
             self._proven[cell_id] = node.source.text
         try:
-            cell = editing.declare(self._texts[cell_id], cell_id)
+            cell = editing.declare(self.texts[cell_id], cell_id)
         except (NBGraphError, *UNREADABLE) as error:
             return self.note_refusal(cell_id, error)
-        self._refusals.pop(cell_id, None)
+        self.refusals.pop(cell_id, None)
         return editing.mark_unrun(cell, not cell.has_run_this_code)
 
     def note_refusal(self, cell_id: str, error: BaseException) -> None:
         said = f"{error.msg} on line {error.lineno}" if isinstance(error, SyntaxError) else str(error)
-        self._refusals[cell_id] = said = said.partition("\n")[0].rstrip(".")
-        if cell_id in self._texts and (cell := self._editing.by_id.get(cell_id)) and cell.is_node:
+        self.refusals[cell_id] = said = said.partition("\n")[0].rstrip(".")
+        if cell_id in self.texts and (cell := self._editing.by_id.get(cell_id)) and cell.is_node:
             self._editing.refuse(cell, Reason(Why.EDIT_REFUSED, said))
 
     def begin(self, cell_id: str | None) -> None:
         """This cell is about to run."""
-        if cell_id in self._ranks:
-            self._meet(self._ranks[cell_id])
+        if cell_id in self.ranks:
+            self.meet(self.ranks[cell_id])
             self._ran.pop(cell_id, None)
-            self._refusals.pop(cell_id, None)
+            self.refusals.pop(cell_id, None)
 
     def note_run(self, cell_id: str | None, text: str) -> None:
-        if cell_id in self._ranks:
+        if cell_id in self.ranks:
             self._ran[cell_id] = text
 
     def absent_nodes(self) -> dict[str, str]:
         """The cells of nodes that the graph lacks, each with why."""
-        absent = (each for each, text in self._texts.items() if not self._node(each) and self._is_node(text))
+        absent = (each for each, text in self.texts.items() if not self.node(each) and self.is_node(text))
         return {
-            each: self._refusals.get(each) or str(Reason(Why.NOT_RUN_YET))
+            each: self.refusals.get(each) or str(Reason(Why.NOT_RUN_YET))
             for each in absent
-            if each in self._refusals or not self._has_run(each)
+            if each in self.refusals or not self.has_run(each)
         }
 
-    def _node(self, cell_id: str) -> Cell | None:
+    def node(self, cell_id: str) -> Cell | None:
         cell = self._editing.by_id.get(cell_id)
         return cell if cell and cell.is_node else None
 
     def doubts(self) -> dict[Cell, Reason]:
         unrun, below = [], None
-        for cell_id, text in reversed(self._texts.items()):
+        for cell_id, text in reversed(self.texts.items()):
             cell = self._editing.by_id.get(cell_id)
-            node = self._node(cell_id)
-            has_run = node.has_run_this_code or node.state == "failed" if node else self._has_run(cell_id)
+            node = self.node(cell_id)
+            has_run = node.has_run_this_code or node.state == "failed" if node else self.has_run(cell_id)
             if below and not has_run:
                 before = self._ran.get(cell_id) if not node else node.result and self._proven.get(cell_id)
                 if threat := _threat(text, before, self._editing.transform):
                     writes = () if node else [*map(Variable.key, threat[0]), *(cell.writes if cell else ())]
-                    unrun.append(Unrun(self._label(cell_id), below, frozenset(writes), threat[1]))
+                    unrun.append(Unrun(self.label(cell_id), below, frozenset(writes), threat[1]))
             below = cell or below
-        return self._notebook.standing.doubts(unrun) if self._texts else {}
+        return self._notebook.standing.doubts(unrun) if self.texts else {}
 
-    def _label(self, cell_id: str) -> str:
-        if (node := self._node(cell_id)) and node.options.name:
+    def label(self, cell_id: str) -> str:
+        if (node := self.node(cell_id)) and node.options.name:
             return node.label
         place = self._notebook.places.get(cell_id)
-        return f"cell {place.number if place else self._ranks[cell_id] + 1}"
-
-    def force(self, cell_id: str) -> None:
-        if not self._is_node(self._texts.get(cell_id, "")):
-            raise UnknownNode("This cell is not a node, so it runs each time that you run it.")
-        self._meet(self._ranks[cell_id])
-        cell = self._editing.declare(self._texts[cell_id], cell_id)
-        plan = commands.plan_for(self._engine, [cell.name], force=True)
-        plan.follows = self._engine.settings.mode == "auto"
-        commands.run(self._engine, plan)
-
-    def catch_up(self, tried: Collection[str]) -> str | None:
-        """Run the stale nodes down to a plain cell that has to run, and give its id. `tried` are those given before."""
-        if not tried:
-            self._so_far = SoFar()
-        end = self._ranks.get(self._next_plain(tried) or "", len(self._ranks))
-        above = [each for each in list(self._texts)[:end] if self._is_node(self._texts[each])]
-        for cell_id in above:
-            if not self._node(cell_id) and (cell_id in self._refusals or not self._has_run(cell_id)):
-                self._take(cell_id)
-        plan = commands.plan_for(self._engine, keep_going=True, so_far=self._so_far)
-        if end < len(self._ranks):
-            plan.targets, plan.follows = tuple(filter(None, map(self._node, above))), False
-        if plan.targets or plan.follows:
-            complete(commands.update(self._engine, plan))
-        return self._next_plain(tried)
-
-    def _next_plain(self, tried: Collection[str]) -> str | None:
-        """Of those that nodes may need, and of the views."""
-        nodes = [self._ranks[each] for each, text in self._texts.items() if self._is_node(text)]
-        for cell_id, text in self._texts.items():
-            cell = self._editing.by_id.get(cell_id)
-            is_behind = not self._has_run(cell_id) or (cell and not cell.is_settled and not cell.status.cause)
-            is_wanted = not nodes or self._ranks[cell_id] < nodes[-1] or control.VIEW.fullmatch(text)
-            if is_behind and is_wanted and cell_id not in tried and control.has_code(text) and not self._is_node(text):
-                return cell_id
-        return None
-
-    def problems(self, tried: Collection[str]) -> list[str]:
-        """What `catch_up` has left undone, by the cell at fault."""
-        found = []
-        for cell_id in self._texts:
-            node, label = self._node(cell_id), self._label(cell_id)
-            if refusal := self._refusals.get(cell_id):
-                found.append(f"{label} cannot run: {refusal}")
-            elif node and node.state in ("failed", "unknown", "blocked") and not node.status.cause:
-                found.append(f"{label} {'failed' if node.state == 'failed' else 'cannot go on'}: {node.status.reason}")
-            elif cell_id in tried and not self._has_run(cell_id):
-                found.append(f"{label} failed")
-        return found
+        return f"cell {place.number if place else self.ranks[cell_id] + 1}"
 
 
 @lru_cache(256)

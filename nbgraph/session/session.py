@@ -20,6 +20,7 @@ from nbgraph.session.document import Document
 from nbgraph.session.following import Following
 from nbgraph.session.picture import Box, Details, Picture
 from nbgraph.session.report import Report
+from nbgraph.session.toolbar import Toolbar
 from nbgraph.store import home
 from nbgraph.store.cache import Cache, Usage
 from nbgraph.store.journal import LoggedAttempt
@@ -63,6 +64,7 @@ class Session:
         self._engine = engine = Engine(shell, namespace, settings, screen, path, is_terminal)
         self._notebook, self.document = engine.notebook, Document(engine)
         self._following, self._report = Following(engine, self.document), Report(engine, self.document.doubts)
+        self.toolbar = Toolbar(engine, self.document)
         self.settings, self.path = settings, path
         self.queued = engine.queued
         """The ids of cells that the user has already asked to run. The front end keeps it."""
