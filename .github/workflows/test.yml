@@ -34,7 +34,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           activate-environment: true
-      - run: uv pip install --editable . --group quick
+      - run: uv pip install --editable . --group quick duckdb polars pyarrow
       - run: python -m pytest -n 2 tests/test_systems.py tests/test_other_frontends.py
       - run: >-
           python tests/stories/run_cases.py tests/stories/cases/editing.yaml tests/stories/cases/mutation.yaml

@@ -12,6 +12,8 @@ DERIVED = {"__pydantic_core_schema__", "__pydantic_validator__", "__pydantic_ser
 def _class_state(state: dict[str, Any], walk: Walk) -> dict[str, Any]:
     if "__pydantic_setattr_handlers__" in state:
         state["__pydantic_setattr_handlers__"] = {}
+    if "__builtins__" in (state.get("__pydantic_parent_namespace__") or ()):
+        state["__pydantic_parent_namespace__"] = None  # Old versions keep all of the notebook's variables in it.
     if not DERIVED.isdisjoint(state) and walk.digesting():
         return {name: value for name, value in state.items() if name not in DERIVED}
     return state

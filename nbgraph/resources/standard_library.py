@@ -20,6 +20,7 @@ UNDERSTOOD = dict.fromkeys(WITHOUT_STATE.split(), "") | {
     "copyreg": "pickle",
     "csv": r"field_size_limit|\w+_dialects?",
     "gc": r"disable|enable|freeze|[gs]et_\w+",
+    "inspect": r"(get|find)source\w*|get(abs)?file|getcomments|getmodule|getlineno|\w*frame\w*|stack|trace",
     "nt": OF_THE_SYSTEM,
     "os": OF_THE_SYSTEM,
     "posix": OF_THE_SYSTEM,

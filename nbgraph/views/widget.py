@@ -140,7 +140,10 @@ def _details(name: str, details: Details) -> dict[str, Any]:
         "wanted": list(details.wanted),
         "accepts": details.can_accept,
         "rejected": details.is_rejected,
-        "lines": [[f"{each.number}: {each.label}", each.fate, duration(each.seconds)] for each in details.lines],
+        "lines": [
+            [f"{each.number}: {each.label}", each.fate.replace("`", ""), duration(each.seconds)]
+            for each in details.lines
+        ],
         "inputs": _ports(details.inputs),
         "outputs": _ports(details.outputs),
         "past": [[run.start, run.outcome, duration(run.seconds), run.place] for run in past],

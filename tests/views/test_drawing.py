@@ -103,3 +103,14 @@ def test_the_tree_names_each_node_once():
         "   └─ ↻ d  stale · usually 1.0 s  (also from b)",
     ]
     assert len(tree(with_long_edges(2000)).splitlines()) == 2000
+
+
+def test_without_pygraphviz_a_graph_is_drawn_and_a_png_is_refused(open_notebook, tmp_path):
+    (tmp_path / "lacking").mkdir()
+    (tmp_path / "lacking/pygraphviz.py").write_text("raise ModuleNotFoundError('pygraphviz')")
+    notebook = open_notebook(env={"PYTHONPATH": str(tmp_path / "lacking")})
+    notebook.run("%%node first\nx = 1")
+    notebook.run("%%node second\ny = x")
+
+    assert "second" in notebook.ask("%graph").text
+    notebook.ask("%graph export graph.png", fails="needs pygraphviz")
