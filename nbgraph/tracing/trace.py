@@ -13,7 +13,7 @@ from nbgraph.values.version import Version
 Output = dict[str, Any]
 """One output of a cell, as nbformat spells it."""
 
-EPOCH = 3
+EPOCH = 4
 """Raise it with any fix to what is tracked: the traces that lack a read are then never served again."""
 
 
