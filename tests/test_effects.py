@@ -139,3 +139,9 @@ def test_neither_a_remade_input_nor_the_notebooks_own_write_is_a_new_operation(n
     notebook.ask("%graph run post")
 
     assert ("post" in ran + notebook.ran, notebook["sent"]) == (False, (1, 30_000, "a"))
+
+
+def test_running_everything_ends_while_a_node_with_no_inputs_waits(notebook):
+    notebook.run("%%node gate --approve\nis_open = True")
+
+    assert "waiting: gate" in notebook.ask("%graph run").text

@@ -124,7 +124,8 @@ class Driver:
 
     def _newly_doubted(self) -> m.Added:
         doubted, failed = self._statuses.doubted, self._plan.so_far.failed
-        cells = [cell for cell in doubted if not cell.is_settled and cell not in failed]
+        # One that is no longer stale has had its turn since.
+        cells = [cell for cell in doubted if cell.state == "stale" and cell not in failed]
         doubted.clear()
         return m.Added([self._tasks.of_cell(cell) for cell in self._tasks.with_ancestors(cells)])
 
