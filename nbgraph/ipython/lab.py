@@ -87,7 +87,7 @@ class Lab:
         for news in self._notebooks.values():
             ids = [cell_id for cell_id, *_ in news["cells"]]
             for cell_id, _, text in news["cells"][: ids.index(loader) + 1] if loader in ids else ():
-                self._session.document.note_run(cell_id, text)
+                self._session.assume_run(cell_id, text)
 
     def _connect(self) -> None:
         if self._comm is None:
@@ -137,7 +137,7 @@ class Lab:
             if (tried := message.get("tried")) is not None:
                 answer = self._catch_up(tried, self._press if tried else message["serial"])
             elif cell_id := message.get("force"):
-                self._session.toolbar.force(cell_id)
+                self._session.force(cell_id)
         # A message has no cell to raise in.
         except KeyboardInterrupt:
             answer = {"problems": ["Interrupted"]}
@@ -148,11 +148,12 @@ class Lab:
             self._send(answer)
 
     def _catch_up(self, tried: list[str], press: str | None) -> dict[str, Any]:
-        toolbar, self._press = self._session.toolbar, press
+        self._press = press
         self.displays.restore_cleared()
         self._session.set_batch(press)
         try:
-            return {"next": toolbar.catch_up(tried), "problems": toolbar.problems(tried)}
+            plain, problems = self._session.catch_up(tried)
+            return {"next": plain, "problems": problems}
         finally:
             self._session.set_batch(None)
 
@@ -171,7 +172,7 @@ class Lab:
         boxes = [box for box in picture.boxes if box.cell_id and box.kind == "node"]
         if not session.is_running:
             self.displays.reconcile(session.nodes(), session.queued, {span.node for span in picture.timeline})
-        absent = {cell_id: ("stale", "not run", why) for cell_id, why in session.document.absent_nodes().items()}
+        absent = {cell_id: ("stale", "not run", why) for cell_id, why in session.absent_nodes().items()}
         self._marks = absent | {str(box.cell_id): _mark(box) for box in boxes}
         self._marked = self._synced
         self._send_marks.now()

@@ -1,6 +1,6 @@
 """One notebook in one kernel: the object that the front ends call."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -62,9 +62,9 @@ class Session:
         """A private one has a namespace of its own, in place of the shell's."""
         namespace = Namespace.private() if is_private else Namespace(shell.user_ns, shell.user_ns_hidden)
         self._engine = engine = Engine(shell, namespace, settings, screen, path, is_terminal)
-        self._notebook, self.document = engine.notebook, Document(engine)
-        self._following, self._report = Following(engine, self.document), Report(engine, self.document.doubts)
-        self.toolbar = Toolbar(engine, self.document)
+        self._notebook, self._document = engine.notebook, Document(engine)
+        self._following, self._report = Following(engine, self._document), Report(engine, self._document.doubts)
+        self._toolbar = Toolbar(engine, self._document)
         self.settings, self.path = settings, path
         self.queued = engine.queued
         """The ids of cells that the user has already asked to run. The front end keeps it."""
@@ -109,9 +109,13 @@ class Session:
 
     def sync(self, cells: Sequence[tuple[str, str]]) -> None:
         """Every code cell's id and text, in order, whether it has been run or not."""
-        self.document.sync(cells)
+        self._document.sync(cells)
         self._notebook.show_last_versions()
         self.notify()
+
+    def assume_run(self, cell_id: str, text: str) -> None:
+        """Of a cell that ran before nbgraph was loaded."""
+        self._document.note_run(cell_id, text)
 
     def outline(self, cells: Iterable[tuple[str, str, str]]) -> None:
         """Every cell's id, type and text, for the numbers and headings that the views show."""
@@ -161,6 +165,13 @@ class Session:
     def run(self, targets: Sequence[str] = (), *, force: bool = False) -> None:
         commands.run(self._engine, self.plan(targets, force=force))
 
+    def catch_up(self, tried: Collection[str]) -> tuple[str | None, list[str]]:
+        """Run stale nodes down to a plain cell that has to run. Gives its id, and what has gone wrong so far."""
+        return self._toolbar.catch_up(tried), self._toolbar.problems(tried)
+
+    def force(self, cell_id: str) -> None:
+        self._toolbar.force(cell_id)
+
     def decide(self, name: str, verdict: Verdict, supplied: Mapping[str, str] | None = None) -> None:
         commands.run(self._engine, self.plan_after(name, verdict, supplied), blocked=False)
 
@@ -198,6 +209,10 @@ class Session:
 
     def nodes(self) -> list[CellInfo]:
         return [CellInfo(cell) for cell in self._notebook.graph.nodes.values()]
+
+    def absent_nodes(self) -> dict[str, str]:
+        """The ids of the nodes' cells that the graph lacks, each with why."""
+        return self._document.absent_nodes()
 
     def value(self, node: str, name: str) -> Any:
         return commands.value(self._engine, node, name)
