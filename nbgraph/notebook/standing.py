@@ -37,10 +37,11 @@ class Standing:
     def doubts(self, unrun: list[Unrun]) -> dict[Cell, Reason]:
         """The settled cells whose result may not be that of a clean run, each with why."""
         found: dict[Cell, Reason] = {}
-        for name in self._live.orphans:
-            key = Variable.key(name)
-            lacking = (each for each in self._graph.readers.get(key, ()) if not self._graph.nearest_above(each, key))
-            found |= dict.fromkeys(lacking, Reason(Why.MAKER_GONE, name))
+        # A node does not see what a deleted cell has left, but a plain cell does.
+        for cell in self._graph.order if self._live.orphans else ():
+            for name in () if cell.is_node else cell.code.references.reads.intersection(self._live.orphans):
+                if not self._graph.nearest_above(cell, Variable.key(name)):
+                    found[cell] = Reason(Why.MAKER_GONE, name)
         for each in unrun:
             for cell, what in self._reached(each):
                 found.setdefault(cell, Reason(Why.UNRUN_ABOVE, each.label, what))

@@ -99,7 +99,10 @@ def reduce_code(code: types.CodeType, walk: Walk) -> Any:
     if walk.digesting():
         return rebuild.code, (_meaning(code),)
     entry: Any = linecache.cache.get(code.co_filename, ())
-    only_in_memory = len(entry) == 4 and entry[1] is None
+    # IPython 7 gives a cell's entry a time, as if it were a file's.
+    only_in_memory = len(entry) == 4 and (
+        entry[1] is None or code.co_filename in vars(linecache).get("_ipython_cache", ())
+    )
     # Version 2 has no back-references, whose use depends on reference counts.
     return rebuild.code, (marshal.dumps(code, 2), "".join(entry[2]) if only_in_memory else "", MAGIC_NUMBER)
 
