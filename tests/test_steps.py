@@ -500,7 +500,8 @@ def test_a_traceback_is_that_of_a_plain_cell(notebook, open_notebook, tmp_path):
     plain = open_notebook(root=tmp_path / "plain", extension=False)
     wanted = plain.run(f"# %%node work\n{body}", fails="ZeroDivisionError").text
     got = notebook.run(f"%%node work\n{body}", ticks=False, fails="ZeroDivisionError").text
-    assert re.sub(r"In\[\d+\]", "", got) == re.sub(r"In\[\d+\]", "", wanted)
+    cell_name = re.compile(r"In\[\d+\]|ipykernel_\d+.\d+\.py in (<module>|<cell line: \d+>\(\))?")
+    assert cell_name.sub("", got) == cell_name.sub("", wanted)
 
 
 def test_loops_keep_their_meaning(notebook, open_notebook, tmp_path):
