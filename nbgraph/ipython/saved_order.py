@@ -25,6 +25,10 @@ class SavedOrder:
         self._stamp: object = None
         self._new_ids = (f"saved {number}" for number in itertools.count())
 
+    def code(self) -> dict[str, str]:
+        """The text of each code cell, by id."""
+        return {cell_id: text for cell_id, kind, text in self.cells if kind == "code"}
+
     def read(self) -> bool:
         """Whether `cells` is new."""
         if self.path is None or (stamp := stamp_of(str(self.path))) in (None, self._stamp):
@@ -37,8 +41,7 @@ class SavedOrder:
             return False  # It is half written, or no notebook.
         self.has_ids = all(cell_id for cell_id, *_ in cells)
         if not self.has_ids:
-            before = {cell_id: text for cell_id, kind, text in self.cells if kind == "code"}
-            same = pair({at: text for at, (_, kind, text) in enumerate(cells) if kind == "code"}, before)
+            same = pair({at: text for at, (_, kind, text) in enumerate(cells) if kind == "code"}, self.code())
             cells = [(same.get(at) or next(self._new_ids), kind, text) for at, (_, kind, text) in enumerate(cells)]
         self.cells = cells
         return True

@@ -77,11 +77,8 @@ class Whereabouts:
         if cell_id not in self._order and not self._saved.cells:
             self._order.append(cell_id)
 
-    def _saved_code(self) -> dict[str, str]:
-        return {each: text for each, kind, text in self._saved.cells if kind == "code"}
-
     def _take_save(self, running: str) -> None:
-        saved = self._saved_code()
+        saved = self._saved.code()
         self._owners = {each: owner for each, owner in self._owners.items() if each in saved}
         self._owners |= {each: each for each in saved.keys() & self._texts.keys()}
         owners = set(self._owners.values())
@@ -99,7 +96,7 @@ class Whereabouts:
     def _recognise(self, cell_id: str, text: str) -> None:
         if cell_id in self._owners.values():
             return
-        saved = self._saved_code()
+        saved = self._saved.code()
         if cell_id in saved:
             self._owners[cell_id] = cell_id
             return

@@ -1,5 +1,7 @@
 """Nodes above that have not yet shown what they write, and look as if they could change what a cell sees."""
 
+from collections.abc import Iterable
+
 from nbgraph.errors import AmbiguousName
 from nbgraph.notebook.cell import Cell
 from nbgraph.notebook.scope import CellScope, Inputs, ScopeOf
@@ -8,7 +10,7 @@ from nbgraph.syntax import idioms
 from nbgraph.syntax.code import Code
 from nbgraph.syntax.references import References
 from nbgraph.traversal import reach
-from nbgraph.values.version import with_dependents
+from nbgraph.values.version import Version, with_dependents
 
 
 def possible_writers(scope_of: ScopeOf, scope: CellScope, inputs: Inputs, references: References) -> list[Cell]:
@@ -39,7 +41,12 @@ def _exposed(scope: CellScope, inputs: Inputs) -> set[str]:
     changed = cell.code.shape.changes if cell.options.effect else frozenset()
     changeable = (each for each in inputs.values() if each and not each.saved.frozen)
     inferred = [each for each in changeable if each.writer not in declared or each.name in changed]
-    return {relative.name for version in inferred for relative in with_dependents(version.owners())}
+    return names_sharing(inferred)
+
+
+def names_sharing(versions: Iterable[Version]) -> set[str]:
+    """Their own, and all that share an object with one of them."""
+    return {relative.name for version in versions for relative in with_dependents(version.owners())}
 
 
 def may_set_state(code: Code, inputs: Inputs, references: References) -> bool:

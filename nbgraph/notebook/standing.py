@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 from nbgraph.errors import AmbiguousName
 from nbgraph.notebook.cell import Cell
-from nbgraph.notebook.conflicts import may_set_state
+from nbgraph.notebook.conflicts import may_set_state, names_sharing
 from nbgraph.notebook.live import LiveValues
 from nbgraph.notebook.order import CellGraph
-from nbgraph.notebook.scope import CellScope, ScopeOf
+from nbgraph.notebook.scope import ScopeOf
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.generators import RandomState
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import Variable
 from nbgraph.syntax import idioms
 from nbgraph.syntax.code import Code
-from nbgraph.values.version import with_dependents
 
 
 class Unrun(NamedTuple):
@@ -60,8 +59,9 @@ class Standing:
                 inputs, references = scope.gather(code.references)
             except AmbiguousName:
                 inputs, references = {}, code.references
-            keys |= _changeable(scope, set(inputs) | references.stores)
-            keys |= set(map(Variable.key, references.stores))
+            used = filter(None, map(scope.variable, references.stores.union(inputs)))
+            changeable = names_sharing(version for version in used if not version.saved.frozen)
+            keys |= set(map(Variable.key, changeable | references.stores))
             keys |= {key for key in graph.state_keys if key.kind is RandomState and idioms.draws(references)}
             sets_state = may_set_state(code, inputs, references)
             for cell in graph.order[graph.index(unrun.below) :] if sets_state or references.paths else ():
@@ -72,9 +72,3 @@ class Standing:
                 nearest = graph.nearest_above(reader, key)
                 if reader.position >= top and (nearest is None or nearest.position < top):
                     yield reader, f"`{key.name}`" if key.kind is Variable else str(key)
-
-
-def _changeable(scope: CellScope, names: set[str]) -> set[Key]:
-    """These variables, and all that share an object with them."""
-    versions = (version for name in names if (version := scope.variable(name)) and not version.saved.frozen)
-    return {Variable.key(each.name) for version in versions for each in with_dependents(version.owners())}

@@ -81,7 +81,7 @@ class Document:
     def note_refusal(self, cell_id: str, error: BaseException) -> None:
         said = f"{error.msg} on line {error.lineno}" if isinstance(error, SyntaxError) else str(error)
         self.refusals[cell_id] = said = said.partition("\n")[0].rstrip(".")
-        if cell_id in self.texts and (cell := self._editing.by_id.get(cell_id)) and cell.is_node:
+        if cell_id in self.texts and (cell := self.node(cell_id)):
             self._editing.refuse(cell, Reason(Why.EDIT_REFUSED, said))
 
     def begin(self, cell_id: str | None) -> None:
