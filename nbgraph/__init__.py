@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from nbgraph.session import Session
 
-__all__ = ["operation_key", "run", "status", "value"]
+__all__ = ["history", "operation_key", "run", "status", "value"]
 
 
 def status() -> pd.DataFrame:
@@ -23,9 +23,16 @@ def status() -> pd.DataFrame:
     return tables.status(_session().picture())
 
 
-def value(node: str, name: str) -> Any:
-    """A copy of `name` as that node left it."""
-    return _session().value(node, name)
+def value(node: str, name: str, run: int | None = None) -> Any:
+    """A copy of `name` as that node left it: now, or in the run with this number in its history."""
+    return _session().value(node, name, run)
+
+
+def history(node: str) -> pd.DataFrame:
+    """A row for each result that the node has had. `node` may be a variable, for its last writer."""
+    from nbgraph.views import history
+
+    return history.table(_session().history(node))
 
 
 def run(

@@ -19,6 +19,10 @@ class UnknownNode(NBGraphError):
     """A name that no node has."""
 
 
+class NotInHistory(NBGraphError):
+    """A past result, or a value of one, that is not there."""
+
+
 class DuplicateNode(NBGraphError):
     """Two cells that claim one name."""
 
@@ -73,6 +77,10 @@ class LoopLimit(NBGraphError):
 
 class UnknownOutcome(NBGraphError):
     """An effect that was cut off, and may or may not have happened."""
+
+
+class SharedUnavailable(NBGraphError):
+    """A shared cache that is not set up, is down, or is too slow."""
 
 
 class BadNotebook(NBGraphError):

@@ -97,6 +97,10 @@ class Library:
     parts_of: Callable[[Any, str, str, list[Any]], dict[Any, Any] | None] | None = None
     """All that an attribute, an item, a method or `len` takes of one of its values, if that is less than the whole."""
     traits_of: Callable[[Any], dict[str, Any]] | None = None
+    columns_of: Callable[[Any], dict[Any, Any] | None] | None = None
+    """By name, if the value is a table, or another thing that consists of arrays."""
+    unequal: Callable[[Any, Any], tuple[int, int] | None] | None = None
+    """Of two of its columns or arrays: how many values differ, and how many could be compared."""
 
     # Its state.
     generator: Any = None

@@ -127,6 +127,17 @@ class Why(Enum):
     TOO_LARGE = "it is larger than the cache's limit"
     UNWRITABLE = "the cache cannot be written"
 
+    # What came of a look in the shared cache.
+    SHARED_FETCHED = "it came from the shared cache"
+    SHARED_LACKS = "the shared cache has no result for this code and these inputs"
+    SHARED_DIFFERS = "the shared cache has a result, but since then {0}"
+    SHARED_FOLDER = "the shared cache has a result, but it depends on the folder that it was made in"
+    SHARED_PLATFORM = "the shared cache has results only for {0}, and this is {1}"
+    SHARED_PACKAGES = "the shared cache has a result for other packages: {0} there, and {1} here"
+    SHARED_TOO_LARGE = "the shared cache has a result, but fetching it would take longer than computing it"
+    SHARED_OVER_LIMIT = "the shared cache has a result, but it is larger than cache_limit"
+    SHARED_DAMAGED = "the shared cache has a result, but it is damaged"
+
     # Notes beside a result.
     HIDDEN_WRITER = "{0} takes `{1}` from {2}, by --deps, and not from {3}"
     KEPT_ON_MAIN = "it ran on the main thread, since a worker would lack the set-up of a library that it uses"

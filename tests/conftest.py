@@ -4,6 +4,7 @@ os.environ["NBGRAPH_STRICT"] = "1"  # Before nbgraph is imported: a fallback the
 
 import pytest
 from harness import Notebook
+from s3 import Bucket
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -12,6 +13,8 @@ def away_from_the_users_files(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("NBGRAPH_HOME", "IPYTHONDIR", "JUPYTER_RUNTIME_DIR"):
             patch.setenv(name, str(root / name.lower()))
+        for name in ("NBGRAPH_SHARED", "NBGRAPH_SHARED_KEY"):
+            patch.delenv(name, raising=False)
         yield
 
 
@@ -34,3 +37,11 @@ def open_notebook(tmp_path):
 @pytest.fixture
 def notebook(open_notebook):
     return open_notebook()
+
+
+@pytest.fixture(scope="session")
+def bucket():
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield Bucket(f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+    server.stop()

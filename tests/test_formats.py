@@ -18,7 +18,7 @@ from nbgraph.tracing.trace import EPOCH, versions_of
 from nbgraph.values.version import Lost
 
 STORES = Path(__file__).with_name("stores")
-WITH_EFFECTS = ["format-1-effects", "format-2"]
+WITH_EFFECTS = ["format-1-effects", "format-2", "format-3"]
 SOURCES = {cell.split()[1]: cell for cell in (*CELLS, *FAILING) if cell.startswith("%%node")}
 
 
@@ -65,7 +65,7 @@ def test_every_trace_and_value_of_the_cache_is_read(name, tmp_path):
     with closing(cache.Cache(home / "cache", pytest.fail)) as store:
         for key in keys:
             (trace,) = store.find(key)
-            assert trace.epoch == (1 if name.startswith("format-1") else 2)
+            assert trace.epoch == {"format-2": 2, "format-3": 4}.get(name, 1)
             shown += pickle.loads(trace.shown) if trace.shown else []
             versions |= (written := variables_of(versions_of(trace, versions.get)))
             for variable, version in written.items():
@@ -113,8 +113,19 @@ def test_other_keys_stay_done_or_unknown(open_store, name):
     assert [attempts(notebook, node) for node in ("daily", "big", "cut")] == [["computed"], ["computed"], ["cancelled"]]
 
 
-def test_a_default_key_of_format_2_stays_done(open_store):
-    notebook = open_store("format-2")
+def test_the_history_of_format_3_follows_its_project_with_code_and_values(open_store):
+    notebook = open_store("format-3")
+
+    notebook.run(SOURCES["plain"].replace("7", "8"), ticks=False)
+
+    assert notebook["__import__('nbgraph').history('plain').number.tolist()"][::-1][:2] == [8, 7]
+    assert notebook["__import__('nbgraph').value('arrays', 'tail', run=1).tolist()"] == [0, 5]
+    assert "- number, table = 7" in notebook.ask("%graph diff plain 1").text
+
+
+@pytest.mark.parametrize("name", ["format-2", "format-3"])
+def test_a_default_key_stays_done(open_store, name):
+    notebook = open_store(name)
 
     notebook.run(SOURCES["mail"], ticks=False)
 

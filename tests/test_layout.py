@@ -19,6 +19,7 @@ FRONT_ENDS = ("views/", "ipython/", "cli/", "__init__.py")
 SQLITE_URIS = ("libraries/sqlite3.py",)
 NBFORMAT_CELLS = {"cli/adoption.py", "session/reading.py"}
 DEPENDENCIES = {"workers/typed.py": "pydantic", "workers/cluster.py": "dask", "workers/pool.py": "dask"}
+DEPENDENCIES |= {"store/shared/fsspec.py": "fsspec"}
 """Files that use a library, as opposed to following it."""
 
 

@@ -1,7 +1,5 @@
 """Objects in S3, on moto's server."""
 
-import io
-
 import pytest
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("s3")]
@@ -24,34 +22,6 @@ VOLATILE = {
     "a stream": (ARROW, "fs.open_input_stream('data/t.csv').read().split()[1]"),
     "a listing": ("fs = s3fs.S3FileSystem()", "fs.cat(fs.glob('data/*.csv')[0]).split()[1]"),
 }
-
-
-class Bucket:
-    def __init__(self, url):
-        import boto3
-
-        self.url = url
-        self.env = {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1", "AWS_ALLOW_HTTP": "true"}
-        self.env |= {"AWS_ACCESS_KEY_ID": "moto-id", "AWS_SECRET_ACCESS_KEY": "moto-key-1234"}
-        self.env |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
-        keys = {"aws_access_key_id": "moto-id", "aws_secret_access_key": "moto-key-1234"}
-        self._client = boto3.client("s3", "us-east-1", endpoint_url=url, **keys)
-        self._client.create_bucket(Bucket="data")
-
-    def put(self, value):
-        import pandas as pd
-
-        pd.DataFrame({"v": [value]}).to_parquet(buffer := io.BytesIO())
-        self._client.put_object(Bucket="data", Key="t.parquet", Body=buffer.getvalue())
-        self._client.put_object(Bucket="data", Key="t.csv", Body=f"v\n{value}\n".encode())
-
-
-@pytest.fixture(scope="module")
-def bucket():
-    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield Bucket(f"http://127.0.0.1:{server.get_host_and_port()[1]}")
-    server.stop()
 
 
 @pytest.mark.parametrize("way", FOLLOWED | VOLATILE)

@@ -1,6 +1,6 @@
 /** @import { Card } from "./card.js" */
 /** @import { Details, Face } from "./types" */
-import { button, html, icon, prose } from "./dom.js";
+import { button, html, icon, moment, prose } from "./dom.js";
 
 /**
  * @typedef {object} Actions
@@ -45,10 +45,7 @@ function field(name) {
 
 /** @param {Details["past"][number]} run */
 function pastRun([start, outcome, took, place]) {
-  const when = new Date(start * 1000);
-  const today = when.toDateString() === new Date().toDateString();
-  const time = today ? when.toLocaleTimeString() : when.toLocaleDateString();
-  return entry([outcome, time, place === "main" ? "" : place, took]);
+  return entry([outcome, moment(start), place === "main" ? "" : place, took]);
 }
 
 /**
@@ -82,8 +79,9 @@ function foldedCell([name, line, face], { order, visit }) {
  * @param {string} iconPath
  * @param {boolean} runnable
  * @param {Actions} actions
+ * @param {Node[]} results Those that the node has had.
  */
-export function detailsPanel({ name, face, element }, details, code, iconPath, runnable, actions) {
+export function detailsPanel({ name, face, element }, details, code, iconPath, runnable, actions, results) {
   const fields = runnable ? (details?.wanted.map(field) ?? []) : [];
   const typed = () => Object.fromEntries(fields.filter((each) => each.value).map((e) => [e.name, e.value]));
   const offers = [
@@ -109,11 +107,12 @@ export function detailsPanel({ name, face, element }, details, code, iconPath, r
     ...section("Outputs that it lacks", outputs),
     ...section("Why", reasons),
     ...section("Error", details?.error ? [html("div", "error", details.error)] : []),
+    ...section("Past results", results),
     ...section("Code", code ? [html("div", "code", code)] : []),
     ...section("Cells that look at it", face.folded?.map((cell) => foldedCell(cell, actions)) ?? []),
     ...section("Slow lines", details?.lines.map(entry) ?? []),
     ...section("Inputs", details?.inputs.map(entry) ?? []),
     ...section("Outputs", details?.outputs.map(entry) ?? []),
-    ...section("Past runs", details?.past.map(pastRun) ?? []),
+    ...section("Attempts", details?.past.map(pastRun) ?? []),
   ];
 }

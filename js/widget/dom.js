@@ -49,6 +49,13 @@ export function prose(text) {
   return text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
 }
 
+/** @param {number} seconds Since the epoch. Gives the time for today, and otherwise the date. */
+export function moment(seconds) {
+  const when = new Date(seconds * 1000);
+  const today = when.toDateString() === new Date().toDateString();
+  return today ? when.toLocaleTimeString() : when.toLocaleDateString();
+}
+
 /**
  * A widget's outermost element, which keeps keys from the notebook's shortcuts and hides the still picture.
  * @param {import("@anywidget/types").AnyModel<any>} model

@@ -3,6 +3,7 @@
 /** @import { Details, Face, GraphState } from "./types" */
 import { detailsPanel } from "./details.js";
 import { button, html, icon, prose, widgetFrame } from "./dom.js";
+import { HistoryView } from "./history.js";
 import { legend } from "./legend.js";
 import { Search } from "./search.js";
 import { ARROWS, Stage } from "./stage.js";
@@ -26,6 +27,10 @@ class GraphView {
   banner = html("div", { class: "banner", role: "alert" });
   panel = html("aside", "details");
   timeline = html("div", { class: "timeline", hidden: "" });
+  history = new HistoryView(
+    (action, node, runs) => this.model.send({ action, nodes: [node], runs }),
+    () => this.#describe(),
+  );
   footer = html("div", "strip footer");
   #clockLead = 0;
 
@@ -47,7 +52,15 @@ class GraphView {
       html("div", "strip", ...tools),
       html("div", "body", this.stage.element, this.panel),
     ];
-    this.element = widgetFrame(model, toolbar, this.banner, this.timeline, body, this.footer);
+    this.element = widgetFrame(
+      model,
+      toolbar,
+      this.banner,
+      this.timeline,
+      body,
+      this.history.comparison,
+      this.footer,
+    );
     this.unfold.title = "Give a card to each cell that only looks at a value";
     this.stage.canvas.onkeydown = (event) => this.#press(event);
     model.on("change:scene", () => this.#draw());
@@ -57,6 +70,7 @@ class GraphView {
     );
     model.on("change:selected", () => this.#light());
     model.on("change:selected change:details change:code", () => this.#describe());
+    model.on("msg:custom", (comparison) => this.history.compare(comparison));
     model.on("change:timeline", () => this.#showTimeline(!this.timeline.hidden));
     this.#draw();
     this.#summarise();
@@ -125,6 +139,7 @@ class GraphView {
   #describe() {
     const card = this.#selected;
     this.panel.hidden = !card;
+    this.history.turnTo(card?.name ?? "");
     if (!card) return;
     const [details, inside] = [this.model.get("details"), this.model.get("inside")];
     const own = details.name === card.name ? /** @type {Details} */ (details) : undefined;
@@ -142,6 +157,7 @@ class GraphView {
         open: () => this.#enter([...inside, card.name]),
         visit: document.body.dataset.nbgraphLab ? (face) => this.#visit(face) : undefined,
       },
+      own ? this.history.list(own.history) : [],
     );
     this.panel.replaceChildren(...content);
   }

@@ -40,6 +40,32 @@ export interface Details {
   inputs: string[][];
   outputs: string[][];
   past: [start: number, outcome: string, took: string, place: string][];
+  history: History;
+}
+
+export interface PastResult {
+  run: number;
+  cells: (string | number)[];
+  made: number;
+  took: string;
+  changed: string;
+  gone: string;
+  pinned: boolean;
+  current: boolean;
+}
+
+export interface History {
+  /** Of each row's cells. The first are settings, and the rest outputs. */
+  labels: string[];
+  settings: number;
+  rows: PastResult[];
+}
+
+export interface Comparison {
+  node: string;
+  runs: number[];
+  sections: [title: string, lines: string[]][];
+  shown: ({ image?: string; text?: string }[] | null)[];
 }
 
 export interface Timeline {

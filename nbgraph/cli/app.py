@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 import time
 from collections.abc import Sequence
 from enum import StrEnum
@@ -12,9 +13,10 @@ import typer
 
 from nbgraph.cli import adoption, writing
 from nbgraph.cli.opening import FAILED, WRONG_USE, Opened, exit_code, leave, opened, parameter, refusals, run_or_leave
-from nbgraph.session import Tally, Verdict, new_shell, read_notebook, tend_cache
+from nbgraph.errors import SharedUnavailable
+from nbgraph.session import Session, Tally, Verdict, new_shell, read_notebook, tend_cache
 from nbgraph.syntax.transform import transformer
-from nbgraph.views import lines, tables
+from nbgraph.views import history, lines, pushing, tables
 from nbgraph.views.words import counted
 
 app = typer.Typer(
@@ -48,6 +50,7 @@ def run(
     force: Annotated[bool, typer.Option("--force", help="Run the named nodes even if fresh.")] = False,
     keep_going: Annotated[bool, typer.Option("--keep-going", help="Finish other branches after a failure.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would run.")] = False,
+    then_push: Annotated[bool, typer.Option("--push", help="Then send slow results to the shared cache.")] = False,
     output: Output = None,
 ) -> None:
     """Run what is stale. Exits 0 when done, 1 on a failure, 2 on wrong use, 3 when waiting for a person."""
@@ -66,6 +69,8 @@ def run(
             if output:
                 writing.fill_in(batch, shell, params or [])
                 writing.write(batch.document, output)
+        if then_push:
+            _push(session)
         _finish(open_notebook, tally, began)
 
 
@@ -80,6 +85,37 @@ def status(
         run_or_leave(batch, is_inspection=True, keep_going=True)
         rows = tables.status_rows(session.picture())
         print(json.dumps(rows, indent=2) if as_json else lines.status(rows))
+
+
+@app.command("history")
+def show_history(
+    notebook: Notebook,
+    node: Annotated[str, typer.Argument(help="A node, or a variable for its last writer.")],
+    params: Params = None,
+    as_json: Annotated[bool, typer.Option("--json", help="A list with an object for each result.")] = False,
+) -> None:
+    """Show the results that a node has had. Runs no node."""
+    with opened(notebook, params, is_quiet=True) as (session, batch, *_):
+        run_or_leave(batch, is_inspection=True, keep_going=True)
+        table = history.table(session.history(node))
+        print(history.as_json(table) if as_json else history.as_text(table))
+
+
+def _push(session: Session) -> None:
+    try:
+        pushing.push(session, patience=20, can_overwrite=sys.stdout.isatty())
+    except SharedUnavailable as trouble:
+        leave(FAILED, str(trouble))
+
+
+@app.command()
+def push(notebook: Notebook, params: Params = None) -> None:
+    """Send the slow results that are fresh in the cache to the shared cache. Runs no node."""
+    with opened(notebook, params, is_quiet=True) as (session, batch, *_):
+        run_or_leave(batch, is_inspection=True, keep_going=True)
+        _push(session)
+        if any(node.state == "stale" for node in session.nodes()):
+            print("`nbgraph run --push` runs what is stale, and then sends that too.")
 
 
 @app.command()

@@ -171,20 +171,10 @@ def value(engine: Engine, name: str, variable: str) -> Any:
     with diverted():
         notebook.plain.settle()
         try:
-            return engine.workspace.load(_copy_of(find()))
+            return engine.workspace.load(find().copy_whole())
         except Lost as lost:
             writer = writer_of(lost.version)
             if not (writer and writer.is_node) or writer.last_run.harm or writer.options.effect or engine.is_running:
                 raise UnknownNode(f"`{variable}` as `{name}` left it cannot be restored. Run that node.") from None
     run(engine, plan_for(engine, [writer.name], force=True))
-    return engine.workspace.load(_copy_of(find()))
-
-
-def _copy_of(version: Version) -> Version:
-    """So that changing it changes no node's result. Classes and what cannot be restored are the real thing."""
-    copies: dict[Version, Version] = {}
-    for each in sorted(version.owners(), key=lambda each: len(list(each.owners()))):
-        is_shared = each.saved.stream is None or each.saved.opaque or isinstance(each.value, type)
-        copies[each] = each if is_shared else each.copy(tuple(copies[link] for link in each.links))
-        copies[each].is_remade &= bool(is_shared)
-    return copies[version]
+    return engine.workspace.load(find().copy_whole())

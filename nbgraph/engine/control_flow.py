@@ -27,6 +27,7 @@ from nbgraph.syntax.code import Code
 from nbgraph.syntax.line import split_each
 from nbgraph.syntax.names import is_tracked
 from nbgraph.syntax.options import NO_OPTIONS, Options
+from nbgraph.tracing.folders import fixed_in_all
 from nbgraph.tracing.trace import Result, Trace, writes_of
 from nbgraph.values.changes import owners
 from nbgraph.values.seal import seal
@@ -320,6 +321,7 @@ class Composite:
             self._notes or _first_of([trace.notes for trace in traces if trace.notes]),
             inner=traces[-1].inner if traces and not self._options.until else b"",
             secret=first("secret") or "",
+            fixed=fixed_in_all(traces),
             unfollowed=first("unfollowed"),
             unclean=first("unclean"),
             lines=ledger.merged(line for trace in traces for line in trace.lines),

@@ -48,6 +48,8 @@ class Driver:
             self._end_turns()
             self._statuses.end_run()
             engine.note_timings(self._log.timeline)
+            engine.pass_on_warnings()
+            engine.history.flush()
             engine.erase_secrets()
             engine.journal.flush(if_due=True)
             engine.cache.flush(at_least=200)

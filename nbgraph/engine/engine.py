@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from nbgraph.engine.history import History
 from nbgraph.engine.results import Results
 from nbgraph.engine.screen import Screen
 from nbgraph.engine.settings import NBGraph
@@ -27,6 +28,7 @@ from nbgraph.tracing.tracer import tracer
 from nbgraph.tracing.workspace import Workspace
 from nbgraph.values.digests import token
 from nbgraph.values.version import Version
+from nbgraph.workers.interrupts import interrupts
 from nbgraph.workers.pool import Workers
 
 Listener = Callable[[Collection[str], bool], None]
@@ -56,8 +58,8 @@ class Engine:
         self.journal = Journal(home.journal_folder(), self.folder)
         self.workspace = Workspace(namespace, self.world, cache.blobs.get, lambda needed: shell)
         self.notebook = Notebook(self.workspace, cache.blobs.damaged_while_mapped, is_terminal)
-        shelf = Shelf(cache, self.folder, self.world)
-        self.results = Results(shelf, self.notebook)
+        self.shelf = shelf = Shelf(cache, self.folder, self.world)
+        self.results, self.history = Results(shelf, self.notebook), History(shelf, self.notebook, path)
         on_surprise = self.notebook.statuses.doubt_readers
         self.workers = Workers(self.workspace, on_surprise, shelf, lambda: settings.dask)
         self.listeners: list[Listener] = []
@@ -71,8 +73,6 @@ class Engine:
         """Nodes that have failed and counted as skipped. Like any failure, they are tried again."""
         self.token = token()
         """Tells this kernel's entries in the journal from those of others."""
-        self.has_lasting_ids = True
-        """Whether a cell has the same id in the next kernel."""
         self.effects: dict[Cell, list[Any]] = {}
         """Each node's `Effect`s, as they were last looked up."""
         self.approvals: dict[Cell, Any] = {}
@@ -101,7 +101,12 @@ class Engine:
 
     def look_outside(self) -> None:
         self.cache.check(self.settings.cache_limit)
+        self.shelf.share_at(self.settings.shared, interrupts.check)
         self.notebook.look_outside()
+
+    def pass_on_warnings(self) -> None:
+        while self.shelf.shared and self.shelf.shared.warnings:
+            self.screen.warn(self.shelf.shared.warnings.pop(0))
 
     def note_timings(self, timings: list[Timing]) -> None:
         if timings and self.batch is not None and self.batch == self._timed_batch:
@@ -109,7 +114,7 @@ class Engine:
         elif timings:
             self.timeline, self._timed_batch = timings, self.batch
 
-    def carry_history(self, cell: Cell) -> None:
+    def carry_journal(self, cell: Cell) -> None:
         """The journal follows a node that is run under a new name."""
         if former := self.notebook.editing.former_names(cell):
             self.journal.rename(former, cell.name, self.notebook_name)
@@ -127,6 +132,7 @@ class Engine:
         self._erased.update(each.text for each in found)
         try:
             with diverted():
+                self.history.flush()
                 for key, secret in erasure.erase_from_cache(self.cache, found, self.folder, self.results.own).items():
                     if cell := self.results.own.pop(key, None):
                         cell.record(unstored=Reason(Why.SECRET, secret.origin))

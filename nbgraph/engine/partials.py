@@ -96,6 +96,7 @@ def accept(engine: Engine, cell: Cell) -> None:
     cell.record(error=None, cached=False, unstored=None, why=(), seconds=trace.seconds)
     if key:
         engine.save(cell, key, _restorable(accepted), cell.options)
+        engine.history.note(cell, key.here)
 
 
 def _restorable(result: Result) -> Result:

@@ -15,11 +15,11 @@ from nbgraph.resources.key import Key, Versioned
 from nbgraph.resources.modules import Source
 from nbgraph.resources.widgets import WidgetTraits
 from nbgraph.store.cache import ACCEPTED
-from nbgraph.store.shelf import ResultKey, Shelf
+from nbgraph.store.shelf import Found, ResultKey, Shelf
 from nbgraph.syntax.options import Options
 from nbgraph.tracing.context import has_strays
 from nbgraph.tracing.imports import import_again
-from nbgraph.tracing.trace import Result, SlowLine, Trace, versions_of, writes_of
+from nbgraph.tracing.trace import SLOW, Result, SlowLine, Trace, versions_of, writes_of
 from nbgraph.values.version import Lost, Version
 from nbgraph.workers.interrupts import abortable
 
@@ -66,16 +66,17 @@ class Results:
         miss = Miss()
         if options.always or options.no_store:
             return miss
-        for stored, trace in self._shelf.find(key):
-            if trace.lines and self._is_anothers(trace, scope.cell):
+        for found in self._shelf.find(key, may_fetch=loading != "none"):
+            if (trace := found.trace).lines and self._is_anothers(trace, scope.cell):
                 key.set_apart(scope.cell.name)
                 return self.find(key, scope, options, loading)
             if refusal := self._refusal(trace, options, loading):
                 miss.refusal = miss.refusal or refusal
-            elif self._match(trace, scope, miss) and (result := self._restore(trace, scope, loading, miss)):
-                self.cache.note_use(stored)
-                self.own[stored] = scope.cell
-                return result
+            elif self._match(found, scope, miss) and self._shelf.fetch(found, key.here):
+                if result := self._restore(trace, scope, loading, miss):
+                    self.cache.note_use(found.key)
+                    self.own[found.key] = scope.cell
+                    return result
             elif miss.waits_for:
                 break
         return miss
@@ -96,13 +97,15 @@ class Results:
             return Reason(Why.ONCE_A_KERNEL, trace.once)
         return None
 
-    def _match(self, trace: Trace, scope: CellScope, miss: Miss) -> bool:
+    def _match(self, found: Found, scope: CellScope, miss: Miss) -> bool:
         """Whether all that a stored trace read is the same now."""
+        trace = found.trace
         digests = {key: scope.digest(key) for key in trace.reads}
-        self._shelf.remove_salt(trace, digests)
+        self._shelf.remove_salt(found, digests)
         changes = changes_since(trace, scope, digests)
         if not (waits_for := scope.unsettled(trace.reads)):
-            miss.changes = miss.changes or changes
+            miss.changes = miss.changes or ([] if found.entry else changes)
+            self._shelf.refuse(found, changes)
             return not changes
         if all(each.why in OF_A_READ and scope.source(each.subject) in waits_for for each in changes):
             miss.waits_for = waits_for
@@ -161,7 +164,8 @@ class Results:
         if options.no_store:
             return None
         trace = result.trace
-        anywhere = key.anywhere if trace.fixed is not None and not (trace.volatile and options.keep is None) else ""
+        can_move = trace.fixed is not None and trace.seconds > SLOW
+        anywhere = key.anywhere if can_move and not (trace.volatile and options.keep is None) else ""
         if reason := self._shelf.put(key.here, anywhere, result, cell.source.text, ACCEPTED * trace.is_accepted):
             return reason
         self.own.update(dict.fromkeys(filter(None, (key.here, anywhere)), cell))

@@ -35,7 +35,7 @@ from nbgraph.syntax.references import References
 from nbgraph.tracing.job import Job, Outcome
 from nbgraph.tracing.orders import makes_order, sets_among
 from nbgraph.tracing.output import Echo
-from nbgraph.tracing.trace import Result
+from nbgraph.tracing.trace import SLOW, Result
 from nbgraph.values.version import Lost
 
 TROUBLES = (Stop, Lost, NBGraphError)
@@ -323,6 +323,11 @@ class Run:
         if self.loans:
             self.loans.note_result(self._notebook.scope(cell), result)
         self._commit.succeed(cell, result, turn.whole.cached, is_remake)
+        if self._commit.is_visible and turn.whole.key and cell not in self._plan.so_far.provisional:
+            cell.record(key=turn.whole.key)
+            self._engine.history.note(cell, turn.whole.key.here)
+            if result.trace.seconds > SLOW and not turn.whole.cached:
+                self._engine.history.flush()  # The kernel may not live to see the run's end.
         self.turns.count_result(cell, is_remake)
         return self._end(cell, (m.Succeeded if cell.is_settled else m.Needs)(cell.name, number))
 

@@ -17,4 +17,5 @@ class NBGraph(Configurable):
     resources = Dict(value_trait=Int(min=1), help="Slots for each name in --uses.").tag(config=True)
     dask = Unicode(None, allow_none=True, help="The address of a Dask scheduler.").tag(config=True)
     cache_limit = Int(None, min=0, allow_none=True, help="The most bytes that the cache holds.").tag(config=True)
+    shared = Unicode(None, allow_none=True, help="A folder or fsspec URL where a team keeps results.").tag(config=True)
     all_cells = Bool(False, help="Whether every cell is a node.").tag(config=True)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from IPython.core import completer
 from IPython.core.interactiveshell import InteractiveShell
 
-from nbgraph.syntax.command import COMMANDS
+from nbgraph.syntax.command import COMMANDS, USAGE
 from nbgraph.syntax.line import COMMENT, FLAGS
 
 MAGIC_LINE = re.compile(rf"\s*(%%node|{COMMENT}|%graph)\s(.*?)([^\s,=]*)")
 NODE_FLAGS = ("--deps", "--after")
-NODE_COMMANDS = ("run", "why", "log", "approve", "reject", "resolve", "remove")
+NODE_COMMANDS = ("run", *(name for name, usage in USAGE.items() if "NODE" in usage))
 CHOICES = {"--on": ("main", "thread", "process", "dask"), "--on-error": ("stop", "continue", "skip")}
 
 

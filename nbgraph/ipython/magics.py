@@ -7,7 +7,8 @@ from typing import Any
 from nbgraph.ipython.placement import CellScreen
 from nbgraph.session import CellInfo, Plan, Session, interrupts
 from nbgraph.syntax.command import parse_command
-from nbgraph.views import lines
+from nbgraph.views import history, lines
+from nbgraph.views.pushing import push
 
 
 class Magics:
@@ -83,11 +84,29 @@ class Magics:
 
         return tables.log(self._session.attempts(name))
 
+    def _history(self, name: str) -> Any:
+        return history.table(self._session.history(name))
+
+    def _diff(self, name: str, *runs: str) -> None:
+        print(history.told(self._session.compare(name, *map(int, runs))))
+
+    def _pin(self, name: str, *run: str) -> None:
+        print(f"run {self._session.pin(name, *map(int, run))} of `{name}` is pinned")
+        self._session.notify()
+
+    def _unpin(self, name: str, *run: str) -> None:
+        numbers = self._session.unpin(name, *map(int, run))
+        print("\n".join(f"run {each} of `{name}` is no longer pinned" for each in numbers) or "nothing was pinned")
+        self._session.notify()
+
     def _why(self, name: str) -> None:
         print("\n".join(self._session.explain(name)))
 
     def _verify(self) -> None:
         print(lines.verification(*self._session.verify(), len(self._session.nodes())))
+
+    def _push(self) -> None:
+        push(self._session, patience=1.8, can_overwrite=True)
 
     def _remove(self, name: str) -> None:
         self._session.remove(name)

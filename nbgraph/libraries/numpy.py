@@ -457,3 +457,27 @@ def _makes_generator(seen: Observation, args: tuple[Any, ...], kwargs: dict[str,
 
 library.generator, library.address_of, library.nan = NumpyGenerator, _address_of, _nan
 library.refill, library.can_refill, library.overlaps_among = _refill, _can_refill, _overlaps_among
+
+
+def unequal(old: Array, new: Array) -> tuple[int, int] | None:
+    """Two gaps are equal."""
+    np = sys.modules["numpy"]
+    if not isinstance(old, np.ndarray):
+        return None
+    if old.shape != new.shape:
+        return 0, 0
+    if object in (old.dtype, new.dtype) or not (
+        old.dtype == new.dtype or {old.dtype.kind, new.dtype.kind} <= {*"biuf"}
+    ):
+        pairs = zip(old.ravel().tolist(), new.ravel().tolist(), strict=True)
+        return sum(not _are_equal(*pair) for pair in pairs), old.size
+    return int(((old != new) & ((old == old) | (new == new))).sum()), old.size
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    if hasattr(one, "shape") or hasattr(other, "shape"):
+        return bool(sys.modules["numpy"].array_equal(one, other))
+    return bool(one == other or (one != one and other != other))
+
+
+library.unequal = unequal

@@ -284,6 +284,24 @@ def _refill(old: Any, new: Any) -> bool:
 library.parts_of, library.refill, library.can_refill = _parts_of, _refill, _can_refill
 
 
+def _unequal(old: Any, new: Any) -> tuple[int, int] | None:
+    """Rows are paired by their labels, where those tell them apart."""
+    if not isinstance(old, sys.modules["pandas"].Series):
+        return None
+    if old.index.is_unique and new.index.is_unique and not old.index.equals(new.index):
+        old, new = old.align(new, join="inner")
+    if len(old) != len(new):
+        return 0, 0
+    is_numpy = all(getattr(each.dtype, "char", "O") != "O" for each in (old, new))
+    return arrays.unequal(
+        *(each.to_numpy() if is_numpy else each.to_numpy(object, na_value=None) for each in (old, new))
+    )
+
+
+library.unequal = _unequal
+library.columns_of = lambda table: dict(table.items()) if isinstance(table, sys.modules["pandas"].DataFrame) else None
+
+
 def _splits(values: Any, digesting: bool, copies_on_write: bool) -> bool:
     if values.nbytes < LONG_COLUMN * len(values):
         return digesting and copies_on_write

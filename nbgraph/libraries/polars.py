@@ -1,5 +1,6 @@
 """polars: long columns of numbers go out of band, and a lazy plan stands for the files that it will read."""
 
+import operator
 import sys
 from functools import cache, partial
 from importlib.util import find_spec
@@ -135,7 +136,18 @@ def _parts_of(table: Any, kind: str, name: str, keys: list[Any]) -> dict[Any, An
     return {each: table.select(each) for each in wanted} if takes_columns and are_names else None
 
 
-library.parts_of = _parts_of
+def _unequal(old: Any, new: Any) -> tuple[int, int] | None:
+    if not isinstance(old, sys.modules["polars"].Series):
+        return None
+    if len(old) != len(new):
+        return 0, 0
+    if old.dtype != new.dtype or old.dtype.is_nested():
+        return sum(map(operator.ne, old.to_list(), new.to_list())), len(old)
+    return old.ne_missing(new).sum(), len(old)
+
+
+library.parts_of, library.unequal = _parts_of, _unequal
+library.columns_of = lambda table: table.to_dict() if isinstance(table, sys.modules["polars"].DataFrame) else None
 library.reduces("Expr")(reduce_expression)
 library.reduces("LazyFrame")(reduce_lazy)
 

@@ -86,4 +86,13 @@ class TorchGenerator(Generator):
         torch.cuda.set_rng_state_all(of_gpus) if of_gpus else torch.cuda.manual_seed_all(torch.initial_seed())
 
 
-library.generator = TorchGenerator
+def _unequal(old: Any, new: Any) -> tuple[int, int] | None:
+    if not isinstance(old, sys.modules["torch"].Tensor):
+        return None
+    if old.shape != new.shape:
+        return 0, 0
+    return int(((old != new) & ~(old.isnan() & new.isnan())).sum()), old.numel()
+
+
+library.generator, library.unequal = TorchGenerator, _unequal
+library.columns_of = lambda model: model.state_dict() if isinstance(model, sys.modules["torch"].nn.Module) else None

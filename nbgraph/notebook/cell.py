@@ -79,6 +79,8 @@ class LastRun:
     """Those of a failed node, or of a plain cell that was run from a file."""
     left: tuple[Result, ResultKey | None] | None = None
     """What an attempt had made when it failed, and its key, until it is known that no other attempt follows."""
+    key: ResultKey | None = None
+    """That of its result."""
     lines: tuple[SlowLine, ...] = ()
     attempts: int = 0
     seconds: float | None = None

@@ -41,6 +41,11 @@ class Notebook:
         self.standing = Standing(graph, live, self.scope)
         self.places: dict[str, Place] = {}
         """By id, of the cells that an editor or the saved notebook has told of."""
+        self.has_lasting_ids = True
+
+    def lasting_id(self, cell: Cell) -> str:
+        """The one that the cell has in the next kernel too, if any."""
+        return cell.id or "" if self.has_lasting_ids else ""
 
     def node(self, name: str) -> Cell:
         if (cell := self.graph.node(name)) is None:

@@ -129,13 +129,19 @@ class File(OneFile):
 
 
 class FileStamp(OneFile):
-    """A file's size and times: for code that asks for those, and for more files than are worth reading."""
+    """A file's size and times, for code that asks for those."""
 
     prefix = "stat"
     is_drawn = is_public = True
 
     def digest(self, name: str) -> str:
         return stamp_digest(stamp_of(name))
+
+
+class OneOfMany(FileStamp):
+    """The same in the place of its contents, for more files than are worth reading."""
+
+    prefix = "many"
 
 
 class Existence(OneFile):
@@ -168,6 +174,7 @@ class Listing(OnDisk):
 
 class Glob(OnDisk):
     prefix, description = "glob", "the list of files that match {}"
+    holds_paths = True
 
     def digest(self, name: str) -> str:
         return self.digest_as_if(name, str)

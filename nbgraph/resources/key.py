@@ -105,6 +105,8 @@ class Kind:
     """Whether a node may change it by writing a file."""
     is_at_path: ClassVar[bool] = False
     """Whether its name is an absolute path."""
+    holds_paths: ClassVar[bool] = False
+    """Whether its digest is of absolute paths."""
     is_drawn: ClassVar[bool] = False
     """Whether the picture has a box for it."""
     is_timed: ClassVar[bool] = False

@@ -10,6 +10,7 @@ from typing import Any
 from nbgraph.resources.files import stamp_of
 from nbgraph.resources.installation import SITES
 from nbgraph.resources.key import Checked
+from nbgraph.traversal import reach
 from nbgraph.values.digests import ABSENT, digest_bytes, digest_of
 
 REQUIREMENT = re.compile(r"(?m)^Requires-Dist: *([\w.-]+)(?!.*\bextra *==).*$")
@@ -40,12 +41,17 @@ class Installed:
         names = self._providers(package)
         if not names:
             return digest_of(stamp_of(self.entries[package]))
-        own = set(names)
-        for name in names:
-            names += [each for each in self.requirements(name) if each in self.infos and each not in names]
+        own, names = set(names), self._with_requirements(names)
         # One that came from a repository or a folder can change and keep its version.
         built = (name for name in names if name in own or (self.infos[name] / "direct_url.json").exists())
         return digest_of(*sorted(self.infos[name].name for name in names), *map(self._contents, sorted(built)))
+
+    def distributions(self, package: str) -> list[str]:
+        """As `name-version`."""
+        return [self.infos[name].stem for name in self._with_requirements(self._providers(package))]
+
+    def _with_requirements(self, names: list[str]) -> list[str]:
+        return list(reach(names, lambda name: filter(self.infos.__contains__, self.requirements(name))))
 
     def _contents(self, name: str) -> str:
         """Scripts, bytecode and the installer's own notes differ from one installation of the same files to another."""
@@ -72,8 +78,13 @@ def _text(path: Path) -> str:
 
 
 @lru_cache(1)
-def _installed(stamps: tuple[tuple[str, object], ...]) -> Installed:
+def _installed_at(stamps: tuple[tuple[str, object], ...]) -> Installed:
     return Installed(tuple(folder for folder, stamp in stamps if stamp))
+
+
+def _installed() -> Installed:
+    others = (entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
+    return _installed_at(tuple((folder, stamp_of(folder)) for folder in (*others, *SITES)))
 
 
 class Package(Checked):
@@ -92,9 +103,11 @@ class Package(Checked):
     def digest(self, name: str) -> str:
         if name in self._loaded:
             return self._loaded[name]
-        others = (entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
-        digest = _installed(tuple((folder, stamp_of(folder)) for folder in (*others, *SITES))).digest(name)
+        digest = _installed().digest(name)
         if name in sys.modules:
             # What is loaded stays in use, whatever is installed later.
             self._loaded[name] = digest
         return digest
+
+    def distributions(self, name: str) -> list[str]:
+        return _installed().distributions(name)

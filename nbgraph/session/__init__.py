@@ -8,11 +8,25 @@ from nbgraph.notebook.info import CellInfo
 from nbgraph.resources.files import stamp_of
 from nbgraph.resources.installation import HIDDEN, is_ours
 from nbgraph.session.batch import Batch, Tally
-from nbgraph.session.picture import Box, Controls, Details, Edge, PastRun, Picture, Port, Span
+from nbgraph.session.picture import (
+    Box,
+    Comparison,
+    Controls,
+    Details,
+    Edge,
+    PastResult,
+    PastResults,
+    PastRun,
+    Picture,
+    Port,
+    Span,
+)
 from nbgraph.session.reading import read_notebook
 from nbgraph.session.session import Session, tend_cache
+from nbgraph.session.sharing import Shipment
 from nbgraph.store.cache import Usage
 from nbgraph.store.journal import LoggedAttempt, Summary
+from nbgraph.store.shared.sending import Progress
 from nbgraph.tracing.audit import watch_prompt
 from nbgraph.tracing.credentials import may_stand_in as may_hold_a_secret
 from nbgraph.tracing.output import Transcript
@@ -27,19 +41,24 @@ __all__ = [
     "Batch",
     "Box",
     "CellInfo",
+    "Comparison",
     "Controls",
     "Details",
     "Edge",
     "LoggedAttempt",
     "NBGraph",
     "Output",
+    "PastResult",
+    "PastResults",
     "PastRun",
     "Patches",
     "Picture",
     "Plan",
     "Port",
+    "Progress",
     "Screen",
     "Session",
+    "Shipment",
     "Span",
     "Summary",
     "Tally",

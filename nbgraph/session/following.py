@@ -45,7 +45,7 @@ class Following:
             self._editing.take_in_reruns(cell)
         self._is_repeat, self._last = self._last == (cell, text), (cell, text)
         self._editing.mark_unrun(cell, False)
-        self._engine.carry_history(cell)
+        self._engine.carry_journal(cell)
         cell.record(cached=cell.is_settled or self._settings.mode != "declare")
         return cell
 

@@ -25,7 +25,7 @@ def load(engine: Engine, document: Any, params: Mapping[str, Any]) -> dict[int, 
     for cell in saved.values():
         _configure(engine.settings, cell.source)
     all_cells = engine.settings.all_cells or not any(control.is_node(cell.source, False) for cell in saved.values())
-    engine.has_lasting_ids = False
+    engine.notebook.has_lasting_ids = False
     engine.notebook.editing.arrange([str(index) for index in saved])
     engine.notebook.places = places_of((str(at), cell.cell_type, cell.source) for at, cell in enumerate(document.cells))
     # As in papermill, what a `parameters` cell defines is a default that the cells below may change.
@@ -59,7 +59,7 @@ def _declare(engine: Engine, index: int, text: str, all_cells: bool, names: set[
     editing = engine.notebook.editing
     try:
         if control.is_node(text, all_cells):
-            engine.carry_history(cell := editing.declare(text, str(index), edit))
+            engine.carry_journal(cell := editing.declare(text, str(index), edit))
             return cell
         if control.has_code(text := control.without_own_lines(text)):
             code = Code(text, editing.transform, edit=edit)

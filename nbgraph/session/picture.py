@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Protocol
 
 from nbgraph.engine.commands import Verdict
+from nbgraph.tracing.trace import Output
+from nbgraph.values.scalars import Scalar
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,40 @@ class PastRun:
 
 
 @dataclass(frozen=True)
+class PastResult:
+    number: int
+    cells: Mapping[str, Scalar]
+    made: float
+    seconds: float
+    changed: Sequence[str]
+    """Since the one before it: the nodes whose code did, and files."""
+    gone: Sequence[str]
+    is_pinned: bool
+    is_current: bool
+
+
+@dataclass(frozen=True)
+class PastResults:
+    node: str
+    settings: Sequence[str]
+    outputs: Sequence[str]
+    """These and `settings` are the labels of the cells."""
+    results: Sequence[PastResult]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    node: str
+    numbers: tuple[int, int]
+    code: Mapping[str, Sequence[str]]
+    """The lines that differ, by node."""
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    shown: Sequence[Sequence[Output] | None]
+    """What each displayed, unless that is gone."""
+
+
+@dataclass(frozen=True)
 class Line:
     """A slow statement, by its line in the cell."""
 
@@ -152,6 +188,14 @@ class Controls(Protocol):
         """One node as it stands, cheaply enough to call during a run."""
 
     def details(self, name: str) -> Details: ...
+
+    def history(self, name: str) -> PastResults: ...
+
+    def compare(self, name: str, first: int | None = None, second: int | None = None) -> Comparison: ...
+
+    def pin(self, name: str, run: int | None = None) -> int: ...
+
+    def unpin(self, name: str, run: int | None = None) -> list[int]: ...
 
     def subscribe(self, listener: Callable[[Collection[str], bool], None]) -> Callable[[], None]:
         """Hear which nodes changed, and whether the notebook is now at rest. Returns the way to stop.

@@ -15,15 +15,21 @@ from nbgraph.engine.settings import NBGraph
 from nbgraph.engine.verify import departures_from_plain_run
 from nbgraph.notebook.info import CellInfo
 from nbgraph.process import process
+from nbgraph.session import sharing
 from nbgraph.session.batch import Batch
 from nbgraph.session.document import Document
 from nbgraph.session.following import Following
-from nbgraph.session.picture import Box, Details, Picture
+from nbgraph.session.history.comparison import Comparer
+from nbgraph.session.history.past import Past
+from nbgraph.session.history.table import Table
+from nbgraph.session.picture import Box, Comparison, Details, PastResults, Picture
 from nbgraph.session.report import Report
+from nbgraph.session.sharing import Shipment
 from nbgraph.session.toolbar import Toolbar
 from nbgraph.store import home
 from nbgraph.store.cache import Cache, Usage
 from nbgraph.store.journal import LoggedAttempt
+from nbgraph.store.shared.sending import Progress
 from nbgraph.syntax.outline import places_of
 from nbgraph.tracing.context import diverted
 from nbgraph.tracing.namespace import Namespace
@@ -185,6 +191,12 @@ class Session:
     def tend_cache(self, action: str) -> Usage:
         return tend_cache(action, self._engine.cache)
 
+    def push(
+        self, announce: Callable[[Shipment], None], report: Callable[[Progress], None], patience: float
+    ) -> Shipment:
+        """The shared cache has `patience` seconds to give a first sign of life."""
+        return sharing.push(self._engine, announce, report, patience)
+
     # Looking.
 
     @property
@@ -214,8 +226,28 @@ class Session:
         """The ids of the nodes' cells that the graph lacks, each with why."""
         return self._document.absent_nodes()
 
-    def value(self, node: str, name: str) -> Any:
-        return commands.value(self._engine, node, name)
+    def value(self, node: str, name: str, run: int | None = None) -> Any:
+        if run is None:
+            return commands.value(self._engine, node, name)
+        with diverted():
+            return Past(self._engine, node).value(run, name)
+
+    def history(self, name: str) -> PastResults:
+        with diverted():
+            return Table(Past(self._engine, name)).results()
+
+    def compare(self, name: str, first: int | None = None, second: int | None = None) -> Comparison:
+        with diverted():
+            return Comparer(Past(self._engine, name), first, second).comparison()
+
+    def pin(self, name: str, run: int | None = None) -> int:
+        """Gives the run's number."""
+        with diverted():
+            return Past(self._engine, name).pin(run).number
+
+    def unpin(self, name: str, run: int | None = None) -> list[int]:
+        with diverted():
+            return [row.number for row in Past(self._engine, name).unpin(run)]
 
     def picture(self, *, from_log: bool = False) -> Picture:
         """With `from_log`, its timeline is that of the journal's last run, of whichever kernel."""
@@ -229,7 +261,9 @@ class Session:
         return self._report.details(name)
 
     def explain(self, name: str) -> list[str]:
-        return self._report.explain(self._notebook.node(name))
+        (first, *rest), cell = self._report.explain(self._notebook.node(name)), self._notebook.node(name)
+        remark = sharing.remark(self._engine, cell) if cell.state == "fresh" else ""
+        return [first, *[f"  {remark}"] * bool(remark), *rest]
 
     def attempts(self, name: str | None = None) -> list[LoggedAttempt]:
         cells = [self._notebook.node(name)] if name else self._notebook.graph.nodes.values()

@@ -23,7 +23,7 @@ from nbgraph.tracing import context, file_use
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.tracer import tracer
 
-INHERITED = ("cache_limit", "dask")
+INHERITED = ("cache_limit", "dask", "shared")
 
 
 class RunsItself(NBGraphError):

@@ -75,6 +75,8 @@ class Ledger:
                 self._seconds[site] = max(self._seconds[site] or 0, mark.seconds)
                 if mark.reads[OWNER] == self._salted(self._owner):
                     self._own_marks[site] = mark
+            if self._seconds[site] is None and self._shelf.shared:
+                self._seconds[site] = self._shelf.shared.seconds_of(site.digest)
         return self._seconds[site]
 
     def changed_parts(self, site: Site, parts: Mapping[str, str]) -> list[str]:
@@ -108,7 +110,7 @@ class Ledger:
         sites, self._drawn_above = self._drawn_above, ()
         for site in sites:
             mark = Trace({OWNER: ""}, {}, seconds=SLOW / 100, made=time.time())
-            self._shelf.cache.put(self._shelf.key_anywhere(f"mark {site}"), mark, {})
+            self._shelf.cache.put(self._shelf.private_key(f"mark {site}"), mark, {})
 
     def add(self, site: Site, lines: Iterable[SlowLine], parts: Mapping[str, str]) -> None:
         """A step has been stored or restored."""
@@ -140,7 +142,7 @@ class Ledger:
         self._shelf.cache.put(self._key(site), mark, {}, self._owner)
 
     def _key(self, site: Site) -> str:
-        return self._shelf.key_anywhere(f"mark {site.digest}")
+        return self._shelf.private_key(f"mark {site.digest}")
 
     def _salted(self, digest: str) -> str:
         return salted(digest, self._shelf.cache.salt)

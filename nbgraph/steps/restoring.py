@@ -14,7 +14,7 @@ from nbgraph.steps import payload
 from nbgraph.steps.inner_setups import repeat_setups
 from nbgraph.steps.payload import Payload
 from nbgraph.steps.situation import Situation
-from nbgraph.store.shelf import Shelf
+from nbgraph.store.shelf import Found, Shelf
 from nbgraph.tracing import file_use
 from nbgraph.tracing.imports import import_again
 from nbgraph.tracing.observation import Observation
@@ -40,10 +40,11 @@ class Restorer:
         """Since the latest trace that had the same operands."""
 
     def restore(self) -> tuple[Trace, Payload, list[Output]] | None:
-        for trace in self._shelf.from_anywhere(self._key):
-            if self._may_stand(trace) and self._matches(trace) and (found := self._apply(trace)):
-                self._shelf.cache.note_use(self._key)
-                return trace, *found
+        for found in self._shelf.find_step(self._key, self._situation.site.digest):
+            if self._may_stand(trace := found.trace) and self._matches(found) and self._shelf.fetch(found):
+                if given := self._apply(trace):
+                    self._shelf.cache.note_use(self._key)
+                    return trace, *given
         return None
 
     def _may_stand(self, trace: Trace) -> bool:
@@ -59,16 +60,16 @@ class Restorer:
         is_allowed = self._workspace.owns_state or not sets_state
         return is_allowed and self._situation.midway.isdisjoint(packages_behind(trace.reads))
 
-    def _matches(self, trace: Trace) -> bool:
-        scope, reads = self._situation.scope, trace.reads
+    def _matches(self, found: Found) -> bool:
+        scope, trace, reads = self._situation.scope, found.trace, found.trace.reads
         for key in scope.state():
             if key.kind.is_always_read(key.name):
                 reads.setdefault(key, ABSENT)
         digests = {key: self._situation.lineage if key.kind is LinesAbove else scope.digest(key) for key in reads}
-        self._shelf.remove_salt(trace, digests)
+        self._shelf.remove_salt(found, digests)
         for key in [key for key, now in digests.items() if key.kind is Setup and now != reads[key]]:
             if unclean := self._situation.unclean_digest(key):
-                self._shelf.remove_salt(trace, {key: unclean})
+                self._shelf.remove_salt(found, {key: unclean})
                 digests[key] = unclean
         changed = [key for key, now in digests.items() if now != reads[key]]
         changes = [
@@ -76,7 +77,8 @@ class Restorer:
             for key in changed
             if not key.kind.excuses(key, digests[key], trace, scope)
         ]
-        self.changes = self.changes or changes
+        self.changes = self.changes or ([] if found.entry else changes)
+        self._shelf.refuse(found, changes)
         written = ((key, saved) for key, saved in trace.writes.items() if key.kind.is_on_disk)
         return not changes and all(scope.world.digest(key) == saved.digest for key, saved in written)
 

@@ -8,35 +8,37 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.files import stamp_of
-from nbgraph.store import format1
+from nbgraph.store import format1, history
 from nbgraph.store.blobs import Blobs
 from nbgraph.store.database import FAULTS, Schema, connect, salt_of
+from nbgraph.store.eviction import Eviction, Stored
 from nbgraph.store.home import make_private
 from nbgraph.store.records import decode, encode, salted_reads
 from nbgraph.tracing.trace import Trace
 from nbgraph.values.digests import digest_of, salted
 
-FORMAT = 2
+FORMAT = 3
 DATABASE = "traces.db"
 TABLES = (
     """create table if not exists traces (
         key text, variant text, used real, seconds real, blobs text, record blob, primary key (key, variant)
     ) without rowid""",
     "create table if not exists stamps (path text primary key, stamp text, digest text) without rowid",
+    *history.TABLES,
 )
-SCHEMA = Schema(FORMAT, TABLES, {1: format1.upgrade_cache})
+SCHEMA = Schema(FORMAT, TABLES, {1: format1.upgrade_cache, 2: lambda db: None})
+"""Format 3 only adds the history's tables."""
 DEFAULT_LIMIT = 10 * 10**9
 MOST_VARIANTS = 64
 ACCEPTED = "accepted"
 """The variant of a partial result that stands for a whole one."""
 PAGE = 4096
 """SQLite's log grows by whole pages."""
-GRACE = 600
-"""Seconds for which a blob with no trace is spared: another kernel may be about to commit one."""
+T = TypeVar("T")
 
 
 class Usage(NamedTuple):
@@ -44,6 +46,7 @@ class Usage(NamedTuple):
     traces: int
     size: int
     limit: int
+    pinned: int
 
 
 FIND = f"select variant != '{ACCEPTED}', -used, record, key from traces where key"
@@ -69,6 +72,8 @@ class Cache:
         self._writing = threading.RLock()
         self._salt = b""
         self._secrets: set[str] = set()
+        self.generation = 0
+        """It goes up whenever rows of the history may have been removed."""
         self._used: list[tuple[float, str]] = []
         self._room = 0
         """Bytes that may be added before the size is measured again."""
@@ -132,16 +137,14 @@ class Cache:
     def _put(self, key: str, trace: Trace, blobs: Mapping[str, Any], variant: str) -> Reason | None:
         try:
             db = self.db
-            record = encode(trace, reads := salted_reads(trace, self._salt))
+            record = encode(trace, reads := salted_reads(trace, self.salt_for(key, trace)))
             size = len(record) + 2 * PAGE
             if blobs:
                 sizes = {name: memoryview(data).nbytes for name, data in blobs.items()}
-                if sum(sizes.values()) > self._limit():
+                if not self.can_hold(sum(sizes.values())):
                     return Reason(Why.TOO_LARGE)
                 size += sum(count for name, count in sizes.items() if not self.blobs.has(name))
-            if size > self._room:
-                self.prune(spare=size)
-            self._room -= size
+            self.make_room(size)
             if blobs:
                 make_private(self.blobs.folder)
                 self.blobs.put_all(blobs)
@@ -157,6 +160,33 @@ class Cache:
             return Reason(Why.UNWRITABLE)
         return None
 
+    def salt_for(self, key: str, trace: Trace) -> bytes:
+        """Of a stored trace's reads. One that is not tied to a folder is not tied to this cache either."""
+        return key.encode() if trace.folder else self._salt
+
+    def can_hold(self, size: int) -> bool:
+        return size <= self._limit()
+
+    def make_room(self, size: int) -> None:
+        if size > self._room:
+            self.prune(spare=size)
+        self._room -= size
+
+    def read(self, function: Callable[..., T], *arguments: object) -> T | None:
+        """Call it with the database. None if that cannot be used."""
+        try:
+            return function(self.db, *arguments)
+        except FAULTS as fault:
+            self._is_damage(fault)
+            return None
+
+    def write(self, function: Callable[..., T], *arguments: object) -> T | None:
+        """The same in a transaction."""
+        with self._writing, contextlib.suppress(*FAULTS), self.db as db:
+            db.execute("begin immediate")
+            return function(db, *arguments)
+        return None
+
     def recall(self, path: str, stamp: str) -> str | None:
         rows = self._query("select digest from stamps where path = ? and stamp = ?", repr(path), stamp)
         return rows[0][0] if rows else None
@@ -165,58 +195,45 @@ class Cache:
         self._query("insert or replace into stamps values (?, ?, ?)", repr(path), stamp, digest)
 
     def usage(self) -> Usage:
-        count = self._query("select count(*) from traces")
+        counts = self._query("select (select count(*) from traces), (select count(pinned) from history)")
+        traces, pinned = counts[0] if counts else (0, 0)
         size = self._database_size() + sum(found.st_size for _, found in self.blobs.listing())
-        return Usage(self.folder, count[0][0] if count else 0, size, self._limit(size))
+        return Usage(self.folder, traces, size, self._limit(size), pinned)
 
     def prune(self, spare: int = 0) -> None:
-        """Get under the limit with `spare` bytes left, dropping first what is big, old and cheap."""
+        """Get under the limit with `spare` bytes left, as far as that takes nothing pinned."""
         files = dict(self.blobs.listing())
         size = self._database_size() + sum(found.st_size for found in files.values())
         limit = self._limit(size)
         if size + spare > limit or not spare:
             self.flush()
+            self.trim_history()
             size = self._drop(files, size, limit * 0.9 - spare if size + spare > limit else limit)
         # Other kernels add to the same cache, so look again well before it could be full.
         self._room = max(spare, (limit - size) // 8)
 
+    def trim_history(self) -> None:
+        with contextlib.suppress(OSError):
+            self.write(history.trim, max(min(self._limit() // 10, history.MOST_BYTES), history.LEAST_BYTES))
+        self.generation += 1
+
     def _drop(self, files: Mapping[str, Any], size: int, target: float) -> int:
-        now = time.time()
+        if (holdings := self.read(history.holdings)) is None:
+            return size
         rows = self._query("select key, variant, used, seconds, blobs, length(record) from traces")
-        sizes = {name: found.st_size for name, found in files.items()}
-        holders = dict.fromkeys(sizes, 0)
-        for row in rows:
-            for name in row[4].split():
-                holders[name] = holders.get(name, 0) + 1
-        doomed = [name for name, found in files.items() if not holders[name] and now - found.st_ctime > GRACE]
-        size -= sum(sizes[name] for name in doomed)
-
-        def worth(row: tuple[Any, ...]) -> float:
-            bulk = row[5] + sum(sizes.get(name, 0) / holders[name] for name in row[4].split())
-            return float((row[3] + 0.001) / bulk / (max(now - row[2], 0) + 60))
-
-        dropped = []
-        for row in sorted(rows, key=worth) if size > target else ():
-            if size <= target:
-                break
-            dropped.append(row[:2])
-            size -= row[5] + 100
-            for name in row[4].split():
-                holders[name] -= 1
-                if not holders[name]:
-                    doomed.append(name)
-                    size -= sizes.get(name, 0)
-        if size > target:
-            doomed += [name for name in files if not holders[name] and not name.endswith(".part")]
-        self._batch("delete from traces where key = ? and variant = ?", dropped)
-        for name in doomed:
+        traces = [Stored._make((*row[:4], row[4].split(), row[5])) for row in rows]
+        eviction = Eviction(traces, files, holdings, size)
+        eviction.get_down_to(target)
+        self._batch("delete from traces where key = ? and variant = ?", [each[:2] for each in eviction.traces])
+        for name in eviction.blobs:
             self.blobs.remove(name)
         self._shrink()
-        return size
+        return eviction.size
 
     def clear(self) -> None:
-        self._query("delete from traces")
-        self._query("delete from stamps")
+        for table in ("traces", "stamps", "history", "nodes"):
+            self._query(f"delete from {table}")
+        self.generation += 1
         for name, _ in list(self.blobs.listing()):
             self.blobs.remove(name)
         self._shrink()
@@ -251,9 +268,7 @@ class Cache:
             return []
 
     def _batch(self, sql: str, rows: list[Any]) -> None:
-        with self._writing, contextlib.suppress(*FAULTS), self.db as db:
-            db.execute("begin immediate")
-            db.executemany(sql, rows)
+        self.write(sqlite3.Connection.executemany, sql, rows)
 
     def _is_damage(self, fault: Exception) -> bool:
         """If so, the database is gone, and the next use starts a new one."""
@@ -273,3 +288,4 @@ class Cache:
             with contextlib.suppress(sqlite3.Error):
                 self._connection.close()
         self._connection, self._room = None, 0
+        self.generation += 1

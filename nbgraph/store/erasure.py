@@ -9,7 +9,7 @@ from typing import Any
 
 from nbgraph.resources.environment import Environment
 from nbgraph.resources.secrets import BLANK, Secret, secrets
-from nbgraph.store import database
+from nbgraph.store import database, history
 from nbgraph.store.cache import Cache
 from nbgraph.store.journal import Entry, Journal
 from nbgraph.store.records import decode, encode
@@ -75,17 +75,26 @@ def erase_from_cache(
     own_blobs = {name for key in own_keys for trace in cache.find(key) for name in trace.blobs}
     blobs = _blobs_with_secrets(cache, erasure, own_blobs)
     in_environment = {Environment.digest_of_text(each.text): each for each in found}
+
+    def secret_in(trace: Trace, is_own: bool, *more: bytes) -> Secret | None:
+        marks = (in_environment.get(saved.digest) for saved in trace.writes.values())
+        held = next(filter(None, (*map(blobs.get, trace.blobs), *marks)), None)
+        return held or erasure.search(is_own)([*text_of(trace), *more])
+
     erased: dict[tuple[str, str], Secret] = {}
     for key, variant, record in db.execute(f"select key, variant, record from traces where {recent[0]}", recent[1]):
-        if trace := decode(record):
-            marks = (in_environment.get(saved.digest) for saved in trace.writes.values())
-            held = next(filter(None, (*map(blobs.get, trace.blobs), *marks)), None)
-            if secret := held or erasure.search(key in own_keys)(text_of(trace)):
-                erased[key, variant] = secret
+        if (trace := decode(record)) and (secret := secret_in(trace, key in own_keys)):
+            erased[key, variant] = secret
     db.executemany("delete from traces where key = ? and variant = ?", erased)
+    own_nodes = {node.id for node in history.nodes_in(db, folder)}
+    of_own = "node in (select id from nodes where folder = ?)"
+    rows = history.rows_where(db, f"added >= ? or {of_own}", erasure.since, folder)
+    rows = [row for row in rows if secret_in(row.trace, row.node in own_nodes, _joined([row.facts.text]))]
+    history.remove(db, [row.ref for row in rows])
+    cache.generation += bool(rows)
     for name in blobs:
         cache.blobs.remove(name)
-    erasure.finish(bool(erased))
+    erasure.finish(bool(erased or rows))
     return {key: secret for (key, _), secret in erased.items()}
 
 

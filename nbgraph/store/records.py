@@ -32,7 +32,11 @@ def encode(trace: Trace, reads: dict[str, str] | None = None) -> bytes:
         fields["notes"] = [note.to_stored() for note in trace.notes]
     if trace.lines:
         fields["lines"] = [_fields_of_line(line) for line in trace.lines]
-    data = pickle.dumps(fields, 5)
+    return pack(fields)
+
+
+def pack(builtins: object) -> bytes:
+    data = pickle.dumps(builtins, 5)
     return digest_bytes(data).encode() + data
 
 

@@ -3,8 +3,8 @@
 import os
 import pickle
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.key import Key
@@ -12,6 +12,9 @@ from nbgraph.resources.secrets import secrets
 from nbgraph.resources.world import World
 from nbgraph.store import erasure
 from nbgraph.store.cache import Cache
+from nbgraph.store.records import decode
+from nbgraph.store.shared.cache import ADDRESS, KEY, SharedCache
+from nbgraph.store.shared.entries import Entry
 from nbgraph.syntax import strings
 from nbgraph.tracing import credentials
 from nbgraph.tracing.folders import moved
@@ -22,42 +25,106 @@ from nbgraph.values.saved import INLINE
 PYTHON = f"{sys.implementation.name} {sys.version.split()[0]}"
 
 
+class Found(NamedTuple):
+    key: str
+    """That it is stored under."""
+    trace: Trace
+    """As if it had been made in this folder. Its reads are salted."""
+    code: str = ""
+    entry: Entry | None = None
+    """These two are set if it is still in the shared cache."""
+
+
 class Shelf:
     def __init__(self, cache: Cache, folder: str, world: World) -> None:
         self.cache, self.folder, self._world = cache, folder, world
+        self.shared: SharedCache | None = None
+        self.outcomes: dict[str, Reason] = {}
+        """By code, what came of the last look in the shared cache, if that found an entry."""
+
+    def share_at(self, address: str | None, check_interrupt: Callable[[], None]) -> None:
+        """None leaves it to the environment, and the empty address is none."""
+        if not (address := os.environ.get(ADDRESS) if address is None else address):
+            self.shared = None
+        elif not self.shared or (self.shared.address, self.shared.key) != (address, os.environ.get(KEY, "")):
+            self.shared = SharedCache(address, os.environ.get(KEY, ""), self.folder, check_interrupt)
 
     def key_here(self, digest: str) -> str:
-        return self.key_anywhere(f"{digest} {self.folder}")
+        return self.private_key(f"{digest} {self.folder}")
 
-    def key_anywhere(self, text: str) -> str:
-        """One that all folders share."""
+    def private_key(self, text: str) -> str:
+        """One that all folders share, in this cache."""
         return digest_bytes(self.cache.salt + f"{EPOCH} {PYTHON} {text}".encode("utf-8", "surrogatepass"))
 
-    def from_anywhere(self, key: str) -> Iterator[Trace]:
+    @staticmethod
+    def key_anywhere(digest: str) -> str:
+        """One that is the same in every cache."""
+        return salted(f"{EPOCH} {PYTHON} {digest}", b"")
+
+    def stored_anywhere(self, key: str) -> Iterator[Found]:
         """This folder's own first."""
         traces = list(self.cache.find(key))
-        yield from (trace for trace in traces if trace.folder == self.folder)
-        yield from self._from_elsewhere(traces)
+        yield from (Found(key, trace) for trace in traces if trace.folder == self.folder)
+        yield from self._from_elsewhere(key, traces)
 
-    def find(self, key: "ResultKey") -> Iterator[tuple[str, Trace]]:
-        """This folder's own first, each with the key that it is stored under."""
+    def find_step(self, key: str, code: str) -> Iterator[Found]:
+        self.outcomes.pop(code, None)
+        yield from self.stored_anywhere(key)
+        yield from self._from_shared(key, code)
+
+    def find(self, key: "ResultKey", may_fetch: bool) -> Iterator[Found]:
+        """This folder's own first."""
+        self.outcomes.pop(key.code, None)
         own, others = self.cache.find_under(key.here, anywhere := key.anywhere)
         for trace in own:
-            yield key.here, trace
-        for trace in self._from_elsewhere(others):
-            yield anywhere, trace
+            yield Found(key.here, trace)
+        yield from self._from_elsewhere(anywhere, others)
+        yield from self._from_shared(anywhere, key.code) if may_fetch and self.shared else ()
 
-    def _from_elsewhere(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+    def _from_elsewhere(self, key: str, traces: Iterable[Trace]) -> Iterator[Found]:
         for trace in traces:
-            if trace.folder != self.folder and (here := moved(trace, self.folder, self._world, self.cache.salt)):
-                yield here
+            if trace.folder != self.folder and (here := self._moved(key, trace)):
+                yield Found(key, here)
 
-    def remove_salt(self, trace: Trace, digests: Mapping[Key, str]) -> None:
+    def _moved(self, key: str, trace: Trace) -> Trace | None:
+        return moved(trace, self.folder, self._world, self.cache.salt_for(key, trace))
+
+    def _from_shared(self, key: str, code: str) -> Iterator[Found]:
+        for entry in self.shared.entries(code, key) if self.shared else ():
+            if trace := decode(entry.record):
+                if here := trace if trace.folder == self.folder else self._moved(key, trace):
+                    yield Found(key, here, code, entry)
+                else:
+                    self.outcomes[code] = Reason(Why.SHARED_FOLDER)
+
+    def remove_salt(self, found: Found, digests: Mapping[Key, str]) -> None:
         """Give a stored trace the plain digest of each read that still matches."""
-        salt, reads = self.cache.salt, trace.reads
+        salt, reads = self.cache.salt_for(found.key, found.trace), found.trace.reads
         for key, now in digests.items():
             if salted(now, salt) == reads[key]:
                 reads[key] = now
+
+    def refuse(self, found: Found, changes: Sequence[Reason]) -> None:
+        if found.entry and changes:
+            self.outcomes[found.code] = Reason(Why.SHARED_DIFFERS, changes[0])
+
+    def fetch(self, found: Found, here: str = "") -> bool:
+        """Bring a trace that matches into the local cache, if it is not there. Whether it is there now."""
+        if not (found.entry and self.shared):
+            return True
+        sizes = {name: size for name, (_, size) in found.entry.blobs.items()}
+        if not self.cache.can_hold(sum(sizes.values())):
+            self.outcomes[found.code] = Reason(Why.SHARED_OVER_LIMIT)
+            return False
+        blobs = self.shared.blobs(found.entry, [name for name in sizes if not self.cache.blobs.has(name, sizes[name])])
+        if isinstance(blobs, Reason):
+            self.outcomes[found.code] = blobs
+            return False
+        trace = found.trace._replace(folder="")
+        if self._secret_in("", Result(trace, {}, []), blobs) or self._put(here, found.key, trace, blobs, ""):
+            return False
+        self.outcomes[found.code] = Reason(Why.SHARED_FETCHED)
+        return True
 
     def outputs_of(self, trace: Trace) -> list[Output]:
         shown = self.cache.blobs.get(trace.shown) if isinstance(trace.shown, str) else trace.shown
@@ -66,8 +133,11 @@ class Shelf:
     def put(self, here: str, anywhere: str, result: Result, source: str, variant: str = "") -> Reason | None:
         """Under each of these keys that is not empty. Why it is not stored, if it is not."""
         trace, blobs = for_disk(result)
-        refusal = self._secret_in(source, result, blobs)
-        if here and not refusal:
+        return self._secret_in(source, result, blobs) or self._put(here, anywhere, trace, blobs, variant)
+
+    def _put(self, here: str, anywhere: str, trace: Trace, blobs: dict[str, Any], variant: str) -> Reason | None:
+        refusal = None
+        if here:
             refusal, blobs = self.cache.put(here, trace, blobs, variant), {}
         if anywhere and not refusal:
             refusal = self.cache.put(anywhere, trace._replace(folder=self.folder), blobs, variant)
@@ -92,8 +162,8 @@ class Shelf:
 class ResultKey:
     """From what is known before running. Traces under one key differ in what they came to read."""
 
-    def __init__(self, shelf: Shelf, *parts: object) -> None:
-        self._shelf, self._digest = shelf, digest_of(*parts)
+    def __init__(self, shelf: Shelf, code: str, inputs: object) -> None:
+        self._shelf, self.code, self._digest = shelf, code, digest_of(code, inputs)
         self.here = shelf.key_here(self._digest)
 
     @property

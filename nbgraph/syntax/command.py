@@ -8,22 +8,13 @@ from nbgraph.errors import BadOption, suggestion
 from nbgraph.syntax.flags import Flag, read_flags, split, whole
 from nbgraph.syntax.line import PLACE
 
-COMMANDS: dict[str, dict[str, Flag]] = {
-    "run": {
-        "--force": Flag(),
-        "--dry-run": Flag(),
-        "-j": Flag("one", whole(1)),
-        "--on": PLACE,
-        "--keep-going": Flag(),
-    },
-    **{
-        name: {}
-        for name in "status why log steps export verify accept approve reject resolve remove cache".split()  # noqa: SIM905
-    },
-}
 USAGE = {
     "why": "NODE",
     "log": "[NODE]",
+    "history": "NODE",
+    "diff": "NODE [RUN] [RUN]",
+    "pin": "NODE [RUN]",
+    "unpin": "NODE [RUN]",
     "export": "FILE",
     "accept": "NODE",
     "approve": "NODE",
@@ -32,8 +23,18 @@ USAGE = {
     "remove": "NODE",
     "cache": "[clear|prune]",
 }
+COMMANDS: dict[str, dict[str, Flag]] = {
+    "run": {
+        "--force": Flag(),
+        "--dry-run": Flag(),
+        "-j": Flag("one", whole(1)),
+        "--on": PLACE,
+        "--keep-going": Flag(),
+    },
+    **{name: {} for name in ("status", "steps", "verify", "push", *USAGE)},
+}
 
-
+RUN = re.compile(r"-?[1-9][0-9]{0,8}")
 SUPPLIES = re.compile(r"\s*resolve\s+(\S+)\s+done\s+([^#\s].*)")
 
 
@@ -63,6 +64,7 @@ def parse_command(line: str) -> tuple[str, list[str], dict[str, Any]]:
         slots = USAGE.get(name, "").split()
         fits = sum(not slot.startswith("[") for slot in slots) <= len(words) <= len(slots)
         choices = (slot.strip("[]").split("|") for slot in slots)
+        fits &= all(RUN.fullmatch(word) for word, slot in zip(words, slots, strict=False) if slot == "[RUN]")
         if not fits or any(len(among) > 1 and w not in among for w, among in zip(words, choices, strict=False)):
             raise BadOption(f"Use it as `{' '.join(['%graph', name, *slots])}`.")
     return name, words, flags

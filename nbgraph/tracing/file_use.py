@@ -15,7 +15,7 @@ from nbgraph import system
 from nbgraph.library import libraries
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources import files
-from nbgraph.resources.files import File, FileStamp, Glob, Link, OneFile
+from nbgraph.resources.files import File, FileStamp, Glob, Link, OneFile, OneOfMany
 from nbgraph.resources.installation import is_installed
 from nbgraph.resources.key import Key
 from nbgraph.tracing import credentials
@@ -197,7 +197,7 @@ class FileUse:
             and files.is_settled(stamp, began)
             and not self._is_made_above(key)
         ):
-            self.reads[FileStamp.key(path)] = files.stamp_digest(stamp)
+            self.reads[OneOfMany.key(path)] = files.stamp_digest(stamp)
             return
         digest = self._contents.digest(path)
         # If it changed while the cell ran, what the cell saw is not known.

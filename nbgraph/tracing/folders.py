@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from glob import escape, has_magic
 
 from nbgraph.resources.interpreter import SearchPath, WorkingDirectory
@@ -42,6 +43,16 @@ def _fixed_paths(result: Result, use: ResourceUse, folder: str) -> tuple[str, ..
                 return None
             fixed += [] if is_inside else [key.name]
         elif key.name.startswith(roots) and not seen.knows_folder:
+            return None
+    return tuple(fixed)
+
+
+def fixed_in_all(traces: Sequence[Trace]) -> tuple[str, ...] | None:
+    """For a result that consists of these."""
+    fixed = {path for trace in traces for path in trace.fixed or ()}
+    for trace in traces:
+        paths = (key.name for key in (*trace.reads, *trace.writes) if key.kind.is_at_path)
+        if trace.fixed is None or (fixed and fixed.intersection(paths).difference(trace.fixed)):
             return None
     return tuple(fixed)
 

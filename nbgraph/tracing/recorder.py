@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from nbgraph.reasons import Reason, Why
+from nbgraph.resources.generators import has_drawn_unseeded
 from nbgraph.resources.interpreter import HashSeed
 from nbgraph.resources.key import Key
 from nbgraph.resources.variables import Holdings, Variable, VariableNames, keyed
@@ -219,9 +220,11 @@ class Recorder:
         if self.lines:
             trace = trace._replace(lines=self.lines, seconds=self.seconds + sum(line.saved for line in self.lines))
         result = Result(trace, versions, outputs)
-        return (
-            with_fixed_paths(result, resources) if trace.seconds > SLOW and len(trace.reads) < MOST_TO_MOVE else result
+        # A slow result may rest on a quick draw, or consist of quick branches and expressions.
+        may_move = (
+            trace.seconds > SLOW or job.options.is_composite or job.options.out or has_drawn_unseeded(trace.reads)
         )
+        return with_fixed_paths(result, resources) if may_move and len(trace.reads) < MOST_TO_MOVE else result
 
     def _uses_history(self) -> bool:
         names = {name for name in self.job.code.references.reads if OF_THE_SHELL.fullmatch(name) and name[-2:] != "__"}

@@ -267,6 +267,15 @@ class Version:
         twin.memory, twin.writer, twin.is_remade = self.memory, self.writer, self.is_remade
         return twin
 
+    def copy_whole(self) -> "Version":
+        """So that changing it changes no node's result. Classes and what cannot be restored are the real thing."""
+        copies: dict[Version, Version] = {}
+        for each in sorted(self.owners(), key=lambda each: len(list(each.owners()))):
+            is_shared = each.saved.stream is None or each.saved.opaque or isinstance(each.value, type)
+            copies[each] = each if is_shared else each.copy(tuple(copies[link] for link in each.links))
+            copies[each].is_remade &= bool(is_shared)
+        return copies[self]
+
 
 class OverMemory:
     """The versions that have roots."""

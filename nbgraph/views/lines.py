@@ -101,4 +101,5 @@ def status(rows: dict[str, dict[str, object]]) -> str:
 
 
 def usage(cache: Usage) -> str:
-    return f"{cache.traces:,} results, {size(cache.size)} of {size(cache.limit)}, in {cache.folder}"
+    pinned = f" ({cache.pinned:,} pinned)" if cache.pinned else ""
+    return f"{cache.traces:,} results{pinned}, {size(cache.size)} of {size(cache.limit)}, in {cache.folder}"

@@ -11,7 +11,7 @@ import traitlets
 from nbgraph.durations import duration
 from nbgraph.session import Box, Controls, Details, Picture, Port
 from nbgraph.syntax.parameters import literal_or_text
-from nbgraph.views import words
+from nbgraph.views import history, words
 from nbgraph.views.assets import script, style
 from nbgraph.views.base import NotebookWidget
 from nbgraph.views.faces import face_of, look_of
@@ -25,7 +25,7 @@ MOST_PAST_RUNS = 8
 
 class GraphWidget(NotebookWidget):
     _esm = script("graph.js")
-    _css = style("drawing.css", "frame.css", "graph.css")
+    _css = style("drawing.css", "frame.css", "graph.css", "history.css")
 
     status = traitlets.Dict().tag(sync=True)
     """Each box's face, and the kernel's clock if a node is running: the browser's may differ."""
@@ -111,13 +111,19 @@ class GraphWidget(NotebookWidget):
         if box is None or box.kind != "node" or self.inside or self.controls.box(box.name) is None:
             self.details = {}
         else:
-            self.details = _details(box.name, self.controls.details(box.name))
+            past = history.for_widget(self.controls.history(box.name))
+            self.details = _details(box.name, self.controls.details(box.name)) | {"history": past}
 
     def _obey(self, message: dict[str, Any]) -> None:
         action, nodes = message["action"], message["nodes"]
         self.problem = ""
         try:
-            if action in ("run", "force"):
+            if action == "compare":
+                self.send(history.side_by_side(self.controls.compare(nodes[0], *message["runs"])))
+                return
+            if action in ("pin", "unpin"):
+                getattr(self.controls, action)(nodes[0], *message["runs"])
+            elif action in ("run", "force"):
                 self.controls.run(nodes, force=action == "force")
             # A second click on a verdict finds that the first has been heard.
             elif (box := self.controls.box(nodes[0])) is None or message.get("look", look_of(box)) == look_of(box):

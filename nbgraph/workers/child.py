@@ -23,6 +23,7 @@ from nbgraph.resources.secrets import Secret, secrets
 from nbgraph.resources.world import World
 from nbgraph.store.blobs import Blobs
 from nbgraph.store.cache import DATABASE, Cache
+from nbgraph.store.shared.cache import SharedCache
 from nbgraph.store.shelf import Shelf
 from nbgraph.syntax import idioms
 from nbgraph.tracing.context import claim_thread
@@ -45,6 +46,7 @@ class Child:
     def __init__(self) -> None:
         self.world: World | None = None
         self.cache: Cache | None = None
+        self.shared: SharedCache | None = None
         self.one_at_a_time = threading.Lock()
 
 
@@ -61,6 +63,7 @@ class Request:
     cache: tuple[Path, str] | None = None
     """Its folder, and a digest of its salt. A cluster's worker may have the same one, and then keeps steps there."""
     cache_limit: int | None = None
+    shared: str = ""
     secrets: Sequence[Secret] = ()
     """Those that must stay out of the steps that it stores."""
 
@@ -125,7 +128,11 @@ def _shelf(child: Child, request: Request, world: World) -> Shelf | None:
     for secret in request.secrets:
         secrets.add(secret.text, secret.origin)
     folder = request.folder if request.blobs else world[WorkingDirectory].default
-    return Shelf(child.cache, folder, world) if digest_bytes(child.cache.salt) == request.cache[1] else None
+    shelf = Shelf(child.cache, folder, world)
+    shelf.shared = child.shared
+    shelf.share_at(request.shared, lambda: None)
+    child.shared = shelf.shared
+    return shelf if digest_bytes(child.cache.salt) == request.cache[1] else None
 
 
 def _attempt(request: Request, workspace: Workspace, shelf: Shelf | None) -> Outcome:

@@ -53,13 +53,14 @@ def possible_place(job: Job, place: str) -> str:
 class OtherProcesses:
     def __init__(self, workspace: Workspace, shelf: Shelf) -> None:
         self._world, self._cache, self._folder = workspace.world, shelf.cache, shelf.folder
-        self._blobs = shelf.cache.blobs
+        self._blobs, self._shelf = shelf.cache.blobs, shelf
 
     def _request(self, job: Job) -> Request:
         packed = packing.pack(job)
         packed.memory = {name: bytes(data) for name, data in packed.memory.items()}
         request = Request(packed, self._folder, *self._world.at_start(), self._blobs.folder)
         request.cache = self._cache.folder, digest_bytes(self._cache.salt)
+        request.shared = shared.address if (shared := self._shelf.shared) and not shared.trouble else ""
         request.cache_limit, request.secrets = self._cache.limit, list(secrets.in_hand.values())
         return request
 
@@ -91,7 +92,7 @@ class DaskWorkers(OtherProcesses):
         return Remote(cluster.call(), job, request, listener)
 
     def _enclose_blobs(self, request: Request, job: Job) -> None:
-        request.blobs, memory = None, request.packed.memory
+        request.blobs, request.shared, memory = None, "", request.packed.memory
         if request.secrets:  # They are not sent, so the worker could not keep them out of a step.
             request.cache, request.secrets = None, ()
         for version in packing.needed_by(job):

@@ -105,7 +105,7 @@ def test_exploring_the_graph(lab):
 
     lab.card("left").click()
     expect(canvas.locator(".card:not(.lit)")).to_contain_text(["right"])
-    expect(details).to_contain_text(re.compile("Inputs.*rows.*list.*Outputs.*total.*int.*Past runs"))
+    expect(details).to_contain_text(re.compile("Inputs.*rows.*list.*Outputs.*total.*int.*Attempts"))
     canvas.press("ArrowRight")
     expect(lab.card("report")).to_have_attribute("aria-selected", "true")
     canvas.press("Escape")

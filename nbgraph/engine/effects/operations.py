@@ -95,7 +95,7 @@ class Operation:
             "" if key else salted(subject.outline, salt),
             self._journal.folder,
             engine.notebook_name,
-            (cell.id or "") if engine.has_lasting_ids else "",
+            engine.notebook.lasting_id(cell),
             cell.name,
             engine.token,
             salted(subject.code.digest, salt),

@@ -1,0 +1,1 @@
+"""A node's past results: their values, a table of them, and what differs between two."""
