@@ -1,6 +1,7 @@
 """A row for each past result, with the settings above it that differed and its own small outputs."""
 
 import ast
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -49,9 +50,7 @@ class Table:
         varying = _varying(outputs)
         own = [*varying, *(each for each in _columns(outputs) if each not in varying and "." not in each.label)]
         own = sorted(own[:MOST_COLUMNS], key=_columns(outputs).index)
-        # A parameter or an input that is passed on unchanged is set in several places.
-        distinct = {(each.label, repr([row.get(each) for row in settings])): each for each in _varying(settings)}
-        above = [column for column in distinct.values() if column not in own]
+        above = [column for column in _without_echoes(_varying(settings), settings) if column not in own]
         labels = self._labels([*own, *above[:MOST_COLUMNS]])
         results = [
             PastResult(
@@ -152,6 +151,14 @@ def changed_outside(old: Row, new: Row) -> list[object]:
 
 def _columns(rows: list[Cells]) -> list[Column]:
     return list(dict.fromkeys(column for row in rows for column in row))
+
+
+def _without_echoes(columns: list[Column], rows: list[Cells]) -> list[Column]:
+    """`depth=3` in a call is there again as `model.depth`. The shortest label stands for all."""
+    firsts: dict[str, Column] = {}
+    for column in sorted(columns, key=lambda column: len(column.label)):
+        firsts.setdefault(repr([re.findall(r"\w+", column.label)[-1], *(row.get(column) for row in rows)]), column)
+    return [column for column in columns if column in firsts.values()]
 
 
 def _varying(rows: list[Cells]) -> list[Column]:
