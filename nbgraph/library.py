@@ -5,13 +5,12 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from nbgraph.fallbacks import fall_back, warn
 from nbgraph.process import process
 
 ENTRY_POINTS = "nbgraph.libraries"
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Words(NamedTuple):
@@ -153,15 +152,15 @@ class Library:
         self.audit_events: dict[str, Callable[..., None]] = {}
         self.fits = True
 
-    def reduces(self, *classes: str) -> Callable[[F], F]:
+    def reduces[F: Callable[..., Any]](self, *classes: str) -> Callable[[F], F]:
         """Say how these classes and their subclasses are stored. Each is a class's name, or `package.Class`."""
         return self._registering(self.reducers, classes)
 
-    def encodes(self, *classes: str) -> Callable[[F], F]:
+    def encodes[F: Callable[..., Any]](self, *classes: str) -> Callable[[F], F]:
         """Say how they are written into an operation key."""
         return self._registering(self.encoders, classes)
 
-    def _registering(self, table: dict[str, Any], classes: Iterable[str]) -> Callable[[F], F]:
+    def _registering[F: Callable[..., Any]](self, table: dict[str, Any], classes: Iterable[str]) -> Callable[[F], F]:
         def register(function: F) -> F:
             for name in classes:
                 table.update({name if "." in name else f"{package}.{name}": function for package in self.packages})
@@ -169,7 +168,7 @@ class Library:
 
         return register
 
-    def on_import(self, module: str = "") -> Callable[[F], F]:
+    def on_import[F: Callable[..., Any]](self, module: str = "") -> Callable[[F], F]:
         """Have a function called with the module and a `Patches`, once the user has imported it."""
 
         def register(apply: F) -> F:

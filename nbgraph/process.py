@@ -1,8 +1,6 @@
 """The one object that holds all state of which a process can have only one."""
 
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Process:
@@ -11,7 +9,7 @@ class Process:
     def __init__(self) -> None:
         self.parts: dict[type, Any] = {}
 
-    def one(self, cls: type[T]) -> T:
+    def one[T](self, cls: type[T]) -> T:
         if cls not in self.parts:
             self.parts[cls] = cls()
         return self.parts[cls]  # type: ignore[no-any-return]

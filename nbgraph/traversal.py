@@ -1,12 +1,9 @@
 """Walking any graph."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def reach(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> Iterator[T]:
+def reach[T](starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> Iterator[T]:
     """Each of these vertices, and each that `step` leads to from them, once."""
     pending = list(dict.fromkeys(starts))
     seen = set(pending)

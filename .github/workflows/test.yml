@@ -11,13 +11,13 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm
+    container: python:3.15-bookworm
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
-          node-version: 22
+          node-version: 26
       - run: .ci/run
 
   others:
@@ -25,7 +25,7 @@ jobs:
       fail-fast: false
       matrix:
         system: [macos-latest, windows-latest]
-        python: ["3.11", "3.14"]
+        python: ["3.13", "3.15"]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
     steps:

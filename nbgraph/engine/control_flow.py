@@ -88,7 +88,7 @@ class Composite:
         yield from self._perform(steps)
         return self._collect(steps)
 
-    def _perform(self, steps: list[Step]) -> Generator[list[Step], None, None]:
+    def _perform(self, steps: list[Step]) -> Generator[list[Step]]:
         if not self._options.effect:
             if steps:
                 yield steps

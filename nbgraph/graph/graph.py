@@ -3,7 +3,6 @@
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
-from typing import Generic, TypeVar
 
 from nbgraph.errors import AmbiguousName, Cycle
 from nbgraph.graph.vertex import Vertex
@@ -12,11 +11,10 @@ from nbgraph.resources.variables import FromDep, Variable
 from nbgraph.syntax.options import Options
 from nbgraph.traversal import reach
 
-V = TypeVar("V", bound=Vertex)
 position = attrgetter("position")
 
 
-class Graph(Generic[V]):
+class Graph[V: Vertex]:
     """Keeps edges current. Each vertex whose sources may have changed is passed to `rewired`."""
 
     def __init__(self, rewired: Callable[[V], None]) -> None:

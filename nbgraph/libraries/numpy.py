@@ -134,7 +134,7 @@ def overlap(first: Array, second: Array) -> bool:
     import numpy as np
 
     try:
-        return bool(np.shares_memory(first, second, max_work=10_000))  # type: ignore[arg-type]
+        return bool(np.shares_memory(first, second, max_work=10_000))
     except np.exceptions.TooHardError:
         return True
 

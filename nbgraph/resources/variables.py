@@ -1,13 +1,10 @@
 """Variables, and the facts about them that a node can depend on."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from nbgraph.resources.key import Key, Kind, Sight
 from nbgraph.values.changes import holding_digest, sharing_digest
 from nbgraph.values.digests import ABSENT, digest_of
-
-T = TypeVar("T")
 
 
 class Variable(Kind):
@@ -61,11 +58,11 @@ class LinesAbove(Kind):
     prefix, description = "above", "a line above it"
 
 
-def variables_of(keyed: Mapping[Key, T]) -> dict[str, T]:
+def variables_of[T](keyed: Mapping[Key, T]) -> dict[str, T]:
     return {key.name: each for key, each in keyed.items() if key.kind is Variable}
 
 
-def keyed(variables: Mapping[str, T]) -> dict[Key, T]:
+def keyed[T](variables: Mapping[str, T]) -> dict[Key, T]:
     return {Variable.key(name): each for name, each in variables.items()}
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from nbgraph.library import libraries
 from nbgraph.resources.environment import Environment
@@ -13,8 +13,6 @@ from nbgraph.resources.modules import LocalModules
 from nbgraph.resources.setups import Setup
 from nbgraph.values.version import Version
 from nbgraph.values.walk import Survey
-
-K = TypeVar("K", bound=Kind)
 
 
 class World:
@@ -26,7 +24,7 @@ class World:
         self._resources: dict[type[Kind], Any] = {}
         self._known: dict[Key, Any] | None = None
 
-    def __getitem__(self, kind: type[K]) -> K:
+    def __getitem__[K: Kind](self, kind: type[K]) -> K:
         try:
             return self._resources[kind]  # type: ignore[no-any-return]
         except KeyError:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from nbgraph.reasons import Reason, Why
 from nbgraph.resources.files import stamp_of
@@ -38,7 +38,6 @@ ACCEPTED = "accepted"
 """The variant of a partial result that stands for a whole one."""
 PAGE = 4096
 """SQLite's log grows by whole pages."""
-T = TypeVar("T")
 
 
 class Usage(NamedTuple):
@@ -172,7 +171,7 @@ class Cache:
             self.prune(spare=size)
         self._room -= size
 
-    def read(self, function: Callable[..., T], *arguments: object) -> T | None:
+    def read[T](self, function: Callable[..., T], *arguments: object) -> T | None:
         """Call it with the database. None if that cannot be used."""
         try:
             return function(self.db, *arguments)
@@ -180,7 +179,7 @@ class Cache:
             self._is_damage(fault)
             return None
 
-    def write(self, function: Callable[..., T], *arguments: object) -> T | None:
+    def write[T](self, function: Callable[..., T], *arguments: object) -> T | None:
         """The same in a transaction."""
         with self._writing, contextlib.suppress(*FAULTS), self.db as db:
             db.execute("begin immediate")

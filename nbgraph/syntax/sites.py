@@ -18,7 +18,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from nbgraph.process import process
 from nbgraph.syntax.code import Code, digest_of_tree
@@ -40,7 +40,6 @@ MAY_REFER = re.compile(r"[.\s@~]")
 """Found in any text that is a file's name, a query or a formula."""
 OPERATORS = (ast.BinOp, ast.Attribute, ast.Subscript)
 LOAD = ast.Load()
-N = TypeVar("N", bound=ast.AST)
 
 
 @dataclass(eq=False)
@@ -309,14 +308,14 @@ def _may_be_slow(parts: list[Any], operators_count: bool) -> bool:
     return may_be or (operators_count and type(parts[0]) in OPERATORS)
 
 
-def _with(node: N, **fields: Any) -> N:
+def _with[N: ast.AST](node: N, **fields: Any) -> N:
     """The tree itself stays as it is."""
     changed = ast.AST.__new__(type(node))
     changed.__dict__.update(node.__dict__, **fields)
     return changed
 
 
-def _located(new: N, at: Any) -> N:
+def _located[N: ast.AST](new: N, at: Any) -> N:
     vars(new).update(
         lineno=at.lineno, col_offset=at.col_offset, end_lineno=at.end_lineno, end_col_offset=at.end_col_offset
     )

@@ -45,7 +45,7 @@ class NamedFiles:
     def add_to(self, seen: Observation, scope: Scope, in_code: Iterable[str]) -> None:
         """`in_code` are the names that stand in the cell itself, rather than in its inputs."""
         # Of the paths that its inputs hold, a cell that opens one in plain sight hardly opens another unseen.
-        likely = set(map(_path, in_code)) if seen.opened or seen.written else self._stamps.keys()
+        likely = {*filter(None, map(_path, in_code))} if seen.opened or seen.written else self._stamps.keys()
         for pattern, before in self._families.items():
             now = file_use.files_matching(pattern)
             is_in_sight = not (now.keys().isdisjoint(seen.opened) and now.keys().isdisjoint(seen.written))

@@ -51,7 +51,7 @@ class Slot(NamedTuple):
         if self.key is None:
             return self.holder.copy()
         if isinstance(self.key, Item):
-            return self.holder[self.key.key] if self.key.key in self.holder else MISSING  # noqa: SIM401
+            return self.holder[self.key.key] if self.key.key in self.holder else MISSING
         if isinstance(self.holder, type | types.ModuleType):
             return vars(self.holder).get(self.key, MISSING)
         return getattr(self.holder, self.key, MISSING)

@@ -1,12 +1,11 @@
 """The functions that stored pickles call, under names that stay when their code moves."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from nbgraph.process import process
 
 ENTRY_POINT = "nbgraph.stored"
-T = TypeVar("T")
 
 
 class Constructors(dict[str, Any]):
@@ -16,7 +15,7 @@ class Constructors(dict[str, Any]):
 constructors = process.one(Constructors)
 
 
-def constructor(name: str) -> Callable[[T], T]:
+def constructor[T](name: str) -> Callable[[T], T]:
     """Have a function or a class pickled as `nbgraph.stored.NAME`.
 
     The name and the arguments are part of the store's format. The name starts with the package that it rebuilds.

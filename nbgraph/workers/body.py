@@ -6,7 +6,7 @@ import linecache
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from inspect import CO_COROUTINE
 from types import CodeType, TracebackType
-from typing import Any, TypeVar
+from typing import Any
 
 from nbgraph.library import libraries
 from nbgraph.resources.installation import is_ours
@@ -16,7 +16,6 @@ from nbgraph.tracing.context import thread
 from nbgraph.values.digests import digest_of
 from nbgraph.workers.interrupts import on_interrupt
 
-T = TypeVar("T")
 Chunk = tuple[CodeType, bool]
 """Compiled code, and whether its value is shown."""
 
@@ -109,7 +108,7 @@ async def wait_on_own_loop(coroutine: Coroutine[Any, Any, Any]) -> Any:
         asyncio._set_running_loop(running)
 
 
-def complete(coroutine: Coroutine[Any, Any, T]) -> T:
+def complete[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that never suspends."""
     try:
         coroutine.send(None)

@@ -6,12 +6,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from nbgraph import system
 from nbgraph.process import process
 
-T = TypeVar("T")
 Policy = Literal["raise", "raise if repeated", "hold"]
 
 
@@ -30,7 +29,7 @@ def on_main_thread() -> bool:
     return threading.get_ident() == threading.main_thread().ident
 
 
-def on_interrupt(policy: Policy) -> Callable[[T], T]:
+def on_interrupt[T](policy: Policy) -> Callable[[T], T]:
     """What an interrupt does inside this function and all that it calls, down to the next one that says.
 
     It goes by the stack and not by a flag, so there is no moment at which one can slip through.
@@ -44,7 +43,7 @@ def on_interrupt(policy: Policy) -> Callable[[T], T]:
 
 
 @on_interrupt("raise if repeated")
-def abortable(work: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+def abortable[T](work: Callable[..., T], *args: Any, **kwargs: Any) -> T:
     """Long bookkeeping that a second interrupt may cut short. The caller sets right what that leaves half done."""
     return work(*args, **kwargs)
 

@@ -5,13 +5,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from nbgraph.errors import SharedUnavailable
 from nbgraph.store.shared.places import Place, Range
 from nbgraph.tracing.context import claim_thread, diverted
 
-T = TypeVar("T")
 PATIENCE = 1.5
 """Seconds that a kernel may lose to the place in all, beyond those that it has saved."""
 PROMPT = 0.1
@@ -21,7 +20,7 @@ TELLING = 0.25
 """Seconds after which a transfer shows the rate, and no longer the latency."""
 
 
-def in_background(work: Callable[..., T], *arguments: object) -> Future[T]:
+def in_background[T](work: Callable[..., T], *arguments: object) -> Future[T]:
     def perform() -> None:
         claim_thread()
         try:
@@ -44,7 +43,7 @@ class Courier:
         self._rate = 0.0
         """Bytes a second, once that is known."""
 
-    def wait_for(self, future: Future[T], seconds: float, has_moved: Callable[[], bool] = bool) -> T:
+    def wait_for[T](self, future: Future[T], seconds: float, has_moved: Callable[[], bool] = bool) -> T:
         """The seconds start again whenever it has moved."""
         deadline = time.monotonic() + seconds
         while not wait([future], min(max(deadline - time.monotonic(), 0), 0.05)).done:
@@ -58,7 +57,7 @@ class Courier:
         except Exception as error:
             raise SharedUnavailable(f"cannot be used ({type(error).__name__}: {error})") from None
 
-    def ask(self, work: Callable[..., T], *arguments: object, expected: float = 0) -> T:
+    def ask[T](self, work: Callable[..., T], *arguments: object, expected: float = 0) -> T:
         began, allowed = time.monotonic(), PROMPT + expected
         answer = self.wait_for(in_background(work, *arguments), allowed + self._patience)
         self._patience -= max(time.monotonic() - began - allowed, 0)

@@ -6,14 +6,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from nbgraph.store.shared.cache import SharedCache
 from nbgraph.store.shared.courier import in_background
 from nbgraph.store.shared.entries import Entry
 from nbgraph.store.shared.places import Range
 
-T = TypeVar("T")
 AT_ONCE, CHUNK = 8, 2**23
 LONGEST_SILENCE = 120
 """Seconds in which no byte has been taken."""
@@ -108,7 +107,7 @@ class Sender:
         self._place.write(path, chunks(memoryview(data).cast("B")))
         self._shared.damaged.discard(path)
 
-    def _each(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    def _each[T](self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         found: list[T] = []
         running: deque[Future[T]] = deque()
         try:
@@ -120,7 +119,7 @@ class Sender:
             self._is_given_up = True
             raise
 
-    def _wait(self, future: Future[T]) -> T:
+    def _wait[T](self, future: Future[T]) -> T:
         sent = self._sent
 
         def has_moved() -> bool:
