@@ -1,5 +1,8 @@
 """What docs/limits.md says that nbgraph cannot see, and that the way round it works."""
 
+import sys
+import textwrap
+
 import pytest
 
 READ_IN_C = "ctypes.CDLL(None).access(b'fl' + b'ag', 0) == 0"
@@ -165,3 +168,38 @@ def test_a_secret_from_a_file_needs_no_store(notebook):
     notebook.run("%%node kept --no-store\ntwo = open('two').read()")
 
     assert (is_on_disk(b"first-secret"), is_on_disk(b"second-secret")) == (True, False)
+
+
+UNDER_A_CAP = """import psutil, resource
+resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + 300_000_000, -1))"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this cap")
+@pytest.mark.parametrize("items", ["itertools.count()", "range(1_000_000)"])
+def test_too_many_items_are_refused_before_any_branch_runs(notebook, items):
+    notebook.run("%%node setup\nimport itertools\nkept = 1")
+    notebook.ask(UNDER_A_CAP)
+
+    notebook.run(f"%%node fan --each 'n in {items}'\nsquare = n * n", fails="has more than 100,000 items")
+
+    assert (notebook.ran, notebook["kept"]) == ([], 1)
+
+
+BRANCHES = "if k == 0:\n    got = 0\n" + "".join(f"elif k == {n}:\n    got = slow('s', {n})\n" for n in range(1, 400))
+DEEP = {
+    "elif": BRANCHES,
+    "elif in a function": f"def pick(k):\n{textwrap.indent(BRANCHES, '    ')}    return got\ngot = pick(k)",
+    "elif in a module": "import deep\ngot = deep.pick(k)",
+    "a sum": "got = k" + " + 0" * 900,
+    "a chain": "got = int(str(k)" + ".strip()" * 300 + ")",
+}
+
+
+@pytest.mark.parametrize("way", DEEP)
+def test_code_nests_as_deeply_as_in_ipython(notebook, way):
+    notebook.write("deep.py", DEEP["elif in a function"].rpartition("\n")[0])
+    notebook.run("%%node choose\nk = 399")
+    for options in ("", " --on process", " --effect"):
+        notebook.run(f"%%node deep{options}\n{DEEP[way]}\ngot += {len(options)}", ticks=False)
+        assert notebook["got"] == 399 + len(options)
+    assert "deep" in notebook.ask("%graph export graph.mmd\nprint(open('graph.mmd').read())").text

@@ -9,6 +9,7 @@ from nbgraph.errors import Cycle, UnknownOutcome
 from nbgraph.notebook.cell import Cell, Partial, State, Status
 from nbgraph.notebook.info import CellInfo
 from nbgraph.reasons import Reason, Why
+from nbgraph.resources.generators import has_drawn_unseeded
 from nbgraph.resources.key import Key
 from nbgraph.resources.understanding import is_understood
 from nbgraph.resources.variables import variables_of
@@ -26,6 +27,11 @@ def _never_unpickle(result: Result) -> None:
         is_foreign = not version.saved.frozen and not all(map(is_understood, version.saved.modules))
         if version.is_live and (is_foreign or version.is_held):
             version.is_remade = True
+
+
+def _is_repeatable(cell: Cell, trace: Trace) -> bool:
+    """Quickly, and with the same result."""
+    return cell.is_quick_to_repeat and not (cell.is_volatile or trace.unfollowed or has_drawn_unseeded(trace.reads))
 
 
 class Commit:
@@ -58,6 +64,9 @@ class Commit:
         cell.code.forget_tree()
         if (trace.unfollowed or trace.once) and not cached and cell.is_quick_to_repeat:
             _never_unpickle(result)
+        if (unstored := cell.last_run.unstored) and unstored.why is Why.TOO_LARGE and _is_repeatable(cell, trace):
+            for version in variables_of(result.versions).values():
+                version.is_expendable = True
         for version in result.versions.values() if trace.volatile else ():
             if version.files and not cell.is_quick_to_repeat:
                 # Starting the file afresh for a node below would repeat this one.

@@ -14,7 +14,7 @@ from nbgraph.engine.effects.operations import Lookup
 from nbgraph.engine.effects.outputs import lost_version
 from nbgraph.engine.engine import Engine
 from nbgraph.engine.steps import Branch, Expression, Program, Step, Stop, WholeNode
-from nbgraph.errors import LoopLimit, MergeConflict, NodeTimeout
+from nbgraph.errors import BadExpression, LoopLimit, MergeConflict, NodeTimeout
 from nbgraph.notebook.cell import Cell
 from nbgraph.notebook.declaration import MERGES
 from nbgraph.notebook.scope import Overlay
@@ -34,7 +34,7 @@ from nbgraph.values.seal import seal
 from nbgraph.values.version import Version
 
 ANSWER = "nbgraph_answer"
-MOST_STEPS = 100
+MOST_STEPS, MOST_ITEMS = 100, 100_000
 
 
 def program_of(engine: Engine, whole: WholeNode) -> Program:
@@ -194,7 +194,13 @@ class Composite:
     def _fan_out(self, each: str, merged: Overlay) -> Generator[list[Step], None, Overlay]:
         cell, (target, source) = self._cell, split_each(each)
         names = Code(f"{target} = 0").binds
-        items = yield from self._evaluate("--each", f"[({', '.join(names)},) for {target} in ({source})]", merged, each)
+        some = f"__import__('itertools').islice(({source}), {MOST_ITEMS + 1})"
+        items = yield from self._evaluate("--each", f"[({', '.join(names)},) for {target} in {some}]", merged, each)
+        if len(items.value) > MOST_ITEMS:
+            raise BadExpression(
+                f"--each {each} of `{cell.name}` has more than {MOST_ITEMS:,} items, and each would be a branch with "
+                "a result of its own. Give it batches, as with itertools.batched, or loop inside the node."
+            )
         origins = [each for each in owners([items]) if isinstance(each.value, type)]
         overlays = (merged | self._apart(dict(zip(names, item, strict=True)), origins) for item in items.value)
         steps = [self._body(index, overlay, self._options) for index, overlay in enumerate(overlays)]

@@ -23,7 +23,7 @@ from nbgraph.values import rebuild
 from nbgraph.values.constructors import constructor
 from nbgraph.values.digests import digest_bytes
 from nbgraph.values.encoding import Encoder, checksum
-from nbgraph.values.passes import ATOMS
+from nbgraph.values.mutability import ATOMS
 from nbgraph.values.saved import INLINE
 from nbgraph.values.sharing import Sharing
 from nbgraph.values.version import BlobMap

@@ -147,11 +147,8 @@ def set_state(table: Any, state: tuple[dict[str, Any], bool]) -> None:
 
 def _apart(value: Any) -> Any:
     """Frames that share memory under copy-on-write must not come back sharing it unawares."""
-    import numpy as np
-    import pandas as pd
-
-    kind = type(value)
-    if kind is np.ndarray:
+    kind, pd = type(value), sys.modules["pandas"]
+    if kind is sys.modules["numpy"].ndarray:
         return Detached(value)
     if kind in (tuple, list):
         return kind(map(_apart, value))
@@ -160,7 +157,32 @@ def _apart(value: Any) -> Any:
     return Apart(value) if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray) else value
 
 
-@library.reduces("Index", "CategoricalDtype")
+@constructor("pandas_range")
+def range_index(labels: range, name: Any) -> Any:
+    return importlib.import_module("pandas").RangeIndex.from_range(labels, name)
+
+
+@constructor("pandas_labels")
+def text_index(labels: tuple[str, ...], name: Any, has_na: bool) -> Any:
+    pd = importlib.import_module("pandas")
+    dtype = pd.StringDtype("pyarrow") if has_na else pd.StringDtype("pyarrow", float("nan"))
+    return pd.Index(list(labels), dtype, name=name)
+
+
+@library.reduces("Index")
+def reduce_index(index: Any, walk: Walk) -> Any:
+    """The two kinds that most frames have take a shorter way, since a value may hold thousands of frames."""
+    pd = sys.modules["pandas"]
+    if type(index) is pd.RangeIndex:
+        return range_index, (index._range, index._name)
+    if type(index) is pd.Index and type(dtype := index.dtype) is pd.StringDtype and len(index) <= FEW_COLUMNS:
+        labels = getattr(index._data, "_pa_array", None)
+        if labels is not None and not labels.null_count and dtype.storage == "pyarrow":
+            return text_index, (tuple(labels.to_pylist()), index._name, dtype.na_value is pd.NA)
+    return reduce_inside(index, walk)
+
+
+@library.reduces("CategoricalDtype")
 def reduce_inside(value: Any, walk: Walk) -> Any:
     reduction = _reduce_extension(value, walk)
     return (reduction[0], *map(_apart, reduction[1:3]), *reduction[3:])
@@ -227,10 +249,10 @@ def reduce_frame(table: Any, walk: Walk) -> Any:
     state = own, table.flags.allows_duplicate_labels
     if table.ndim == 1:
         return series, (cls, wrap(manager.blocks[0].values), manager.axes[0]), state, None, None, set_state
-    digesting, blocks = walk.digesting(), []
+    digesting, blocks, is_narrow = walk.digesting(), [], len(manager.axes[0]) <= FEW_COLUMNS
     for block in manager.blocks:
         values, places = block.values, block.mgr_locs.as_array.tolist()
-        if values.ndim == 2 and table.shape[1] <= FEW_COLUMNS and _splits(values, digesting, copies_on_write):
+        if values.ndim == 2 and is_narrow and _splits(values, digesting, copies_on_write):
             blocks += [(_apart(values[row : row + 1]), [place]) for row, place in enumerate(places)]
         else:
             blocks.append((wrap(values), places))

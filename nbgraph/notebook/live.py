@@ -17,9 +17,7 @@ from nbgraph.tracing.workspace import Workspace
 from nbgraph.traversal import reach
 from nbgraph.values import changes
 from nbgraph.values.digests import digest_of
-from nbgraph.values.version import MISSING, Lost, Version
-
-BULKY = 2**20
+from nbgraph.values.version import BULKY, MISSING, Lost, Version
 
 
 class LiveValues:
@@ -112,9 +110,10 @@ class LiveValues:
 
     def free_memory(self) -> None:
         """Let go of large values that a plain notebook would no longer hold, and that the store has."""
-        for version in list(self._bulky):
+        # The last first, since each may be all that holds the ones above it.
+        for version in sorted(self._bulky, key=lambda each: -getattr(each.writer, "position", 0)):
             writer, key = writer_of(version), Variable.key(version.name)
-            if not writer or writer.versions.get(key) is not version or version.memory:
+            if not writer or writer.versions.get(key) is not version or (version.memory and not version.is_expendable):
                 self._bulky.discard(version)
             elif version.is_live and version.can_be_restored and not version.saved.opaque:
                 is_needed = self._statuses.is_running and any(not child.is_settled for child in writer.children)

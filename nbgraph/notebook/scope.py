@@ -36,6 +36,10 @@ class CellScope(Scope):
     def position(self) -> float:
         return self.cell.position
 
+    @property
+    def sees_every_name(self) -> bool:
+        return not self.cell.options.is_composite
+
     def source(self, key: Key) -> Cell | None:
         return None if key in self.overlay else self.graph.source(self.cell, key)
 

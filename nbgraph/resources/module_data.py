@@ -16,7 +16,7 @@ from nbgraph.library import libraries
 from nbgraph.resources.key import Versioned
 from nbgraph.resources.modules import LocalModules
 from nbgraph.values import rebuild
-from nbgraph.values.passes import can_change
+from nbgraph.values.mutability import can_change
 from nbgraph.values.walk import constant_name
 
 LARGEST = 2**20

@@ -18,6 +18,7 @@ from nbgraph.resources.installation import is_installed
 from nbgraph.resources.key import Checked, Key, Past, Sight
 from nbgraph.resources.understanding import is_understood
 from nbgraph.syntax.actions import Actions
+from nbgraph.syntax.parsing import parse
 from nbgraph.syntax.references import References, references_of
 from nbgraph.traversal import reach
 from nbgraph.values.digests import ABSENT, digest_of
@@ -59,7 +60,7 @@ class Source(Checked):
 
 def _parse(path: str) -> ast.Module | None:
     try:
-        return ast.parse(Path(path).read_bytes())
+        return parse(Path(path).read_bytes(), path)
     except (OSError, SyntaxError, ValueError):
         return None
 

@@ -21,6 +21,11 @@ class Scope:
     def position(self) -> float:
         return float("inf")
 
+    @property
+    def sees_every_name(self) -> bool:
+        """Whether it can tell which names share an object, for all the cells below."""
+        return False
+
     def require(self, key: Key) -> Version | None:
         """Raises if the name is ambiguous."""
         return self.overlay.get(key)

@@ -13,7 +13,7 @@ from nbgraph.syntax import idioms
 from nbgraph.syntax.paths import Access, Call, Constant, Display, Operand, Path, Uses, paths_in, uses_in_function
 from nbgraph.syntax.references import EVERYTHING, References, join, references_of, references_of_text
 from nbgraph.values.digests import ABSENT, digest_bytes
-from nbgraph.values.passes import ATOMS
+from nbgraph.values.mutability import ATOMS
 from nbgraph.values.paths import Copies, part_of
 from nbgraph.values.snapshot import Deadline, Opaque, Snapshot
 from nbgraph.values.version import MISSING
@@ -110,6 +110,12 @@ class Operands:
         for label in self.put_off:
             raise NotKept(Reason(Why.TAKES_TOO_MUCH, label))
         self.digested_late = self.snapshots.keys() - early
+
+    def takes_whole(self, name: str) -> bool:
+        return name in self._roots
+
+    def labels_in(self, name: str) -> list[str]:
+        return [label for label, root in self._roots.items() if root == name]
 
     @property
     def holders_of_late(self) -> list[Any]:

@@ -1,5 +1,6 @@
 """What a step gave: a value, bindings, and changes to its operands. Stored as variables that link to those operands."""
 
+import time
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ TOGETHER = "(together)"
 """A dict of all that needs no version of its own, so that what its values share is gone through once."""
 BYTES_A_SECOND = 25e6
 """Of pickle that a second of work is worth. Arrays may take sixteen times as many."""
+SHARE_FOR_STORING = 0.5
+"""Of a step's time. What takes longer to pickle takes about as long to load as to make."""
 
 
 class Payload(NamedTuple):
@@ -81,8 +84,9 @@ def sealed(
     apart = {name: value for name, value in values.items() if name in closed or ModuleGlobal.of(value, survey)}
     together = {name: value for name, value in values.items() if name not in apart}
     targets, limit = [_as_version(objects, operands.walks)], BYTES_A_SECOND * max(seconds, 0.3)
+    due = time.perf_counter() + SHARE_FOR_STORING * seconds
     try:
-        versions = seal(apart | {TOGETHER: together}, targets, survey, closed=closed, limit=limit)
+        versions = seal(apart | {TOGETHER: together}, targets, survey, closed=closed, limit=limit, due=due)
     except TooBig:
         raise NotKept(Reason(Why.GIVES_TOO_MUCH)) from None
     recognise_secrets(values, versions)

@@ -8,6 +8,7 @@ from typing import Any
 from xxhash import xxh3_128_hexdigest
 
 from nbgraph.syntax.flow import Flow
+from nbgraph.syntax.parsing import parse
 from nbgraph.syntax.shape import Shape
 
 Transform = Callable[[str], str]
@@ -23,7 +24,7 @@ class Code:
         commented = "".join([f"# {line}\n" for line in header.splitlines()])
         blank = source[: len(source) - len(source.lstrip())].count("\n")
         self.python = commented + "\n" * blank + transform(source).lstrip("\r\n")
-        tree = ast.parse(self.python, "<cell>")
+        tree = parse(self.python)
         self.quiet = ";" in source and self._ends_in_semicolon(tree)
         self._edit = edit
         self._analyse(edit(tree) if edit else tree, transform)
@@ -37,11 +38,11 @@ class Code:
         return code
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"compiled": None, "sites": None}
+        return vars(self) | {"compiled": None, "sites": None, "_tree": None if self.python else self._tree}
 
     def _analyse(self, tree: ast.Module, transform: Transform) -> None:
         self._tree: ast.Module | None = tree
-        flow = Flow(lambda text: ast.parse(transform(text)))
+        flow = Flow(lambda text: parse(transform(text)))
         flow.each(tree.body)
         # Tuples, which the garbage collector stops looking at: a notebook may have ten thousand of these.
         self.references = flow.references
@@ -64,7 +65,7 @@ class Code:
     def tree(self) -> ast.Module:
         if self._tree is not None:
             return self._tree
-        tree = ast.parse(self.python, "<cell>")
+        tree = parse(self.python)
         return self._edit(tree) if self._edit else tree
 
     def forget_sites(self) -> None:

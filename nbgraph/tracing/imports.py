@@ -4,8 +4,9 @@ import importlib._bootstrap as bootstrap
 import importlib.util
 import sys
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+import types
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
@@ -22,6 +23,9 @@ from nbgraph.tracing import credentials, file_use
 from nbgraph.tracing.context import current, diverted, thread
 from nbgraph.tracing.observation import Observation
 from nbgraph.tracing.patches import Patches
+
+LAZY_IMPORT: Any = getattr(types, "LazyImportType", None)
+"""From Python 3.15."""
 
 
 class Imports:
@@ -113,6 +117,14 @@ def import_again(names: tuple[str, ...]) -> None:
                 continue
             except Exception as error:
                 raise ImportError(f"{name} no longer loads") from error
+
+
+def resolve_lazy(names: Iterable[str], namespace: dict[str, Any]) -> None:
+    """Otherwise the first cell that uses a `lazy import` would rebind it. One that fails does so again there."""
+    for name in names:
+        if type(namespace.get(name)) is LAZY_IMPORT:
+            with suppress(Exception):
+                namespace[name] = namespace[name].resolve()
 
 
 def _refuse_old_bytecode(patches: Patches) -> None:

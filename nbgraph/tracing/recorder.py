@@ -17,6 +17,7 @@ from nbgraph.syntax.references import EVERYTHING
 from nbgraph.tracing import context, file_use, output, subclasses, widget_use
 from nbgraph.tracing.folders import with_fixed_paths
 from nbgraph.tracing.generators import draw_on_import
+from nbgraph.tracing.imports import resolve_lazy
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.observation import REACHES_OUTSIDE
 from nbgraph.tracing.output import Recording
@@ -66,7 +67,8 @@ class Recorder:
         self.variables = VariableUse(job.inputs, job.scope, self.survey, is_irreplaceable=bool(job.operation_key))
         self.survey.hashes.clear()
         for version in self._worth_a_copy(given):
-            version.pin()
+            if not version.is_expendable:
+                version.pin()
         for name, each in job.inputs.items():
             # A plain cell sees whatever the namespace holds under a name that no cell writes.
             if (each or not job.is_plain) and name != LAST_VALUE:
@@ -125,6 +127,8 @@ class Recorder:
         self._began = time.perf_counter()
 
     def stop(self) -> None:
+        if self.job.code.imported_names:
+            resolve_lazy(self.job.code.imported_names, self.workspace.namespace.values)
         self.seconds = time.perf_counter() - self._began - self.seen.importing
         self.resources.end()
         if self._for_this_run:
@@ -183,7 +187,8 @@ class Recorder:
         try:
             # What a `with` has left is stood in for only where that saves time.
             closed = job.code.with_names if self.seconds > SLOW or self.lines or job.operation_key else ()
-            return variables.write(bound, self.workspace.read_blob, lineage, job.options.out, closed=closed)
+            takes_over = job.scope.sees_every_name and self.workspace.owns_state and not is_partial
+            return variables.write(bound, self.workspace.read_blob, lineage, job.options.out, takes_over, closed=closed)
         finally:
             self.workspace.outdate(variables.released)
 

@@ -18,7 +18,7 @@ from nbgraph.resources.understanding import is_followed, package_of
 from nbgraph.syntax.actions import ANY_ITEM, Action, Actions, Item
 from nbgraph.syntax.encoding import definition_of
 from nbgraph.syntax.references import References, references_of
-from nbgraph.values.passes import can_change
+from nbgraph.values.mutability import can_change
 from nbgraph.values.version import MISSING
 from nbgraph.values.walk import constant_name, exports, home_of
 

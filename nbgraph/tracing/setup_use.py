@@ -29,7 +29,7 @@ from nbgraph.tracing.setup_calls import (
     setups_in,
 )
 from nbgraph.values.digests import digest_of
-from nbgraph.values.passes import can_change
+from nbgraph.values.mutability import can_change
 from nbgraph.values.version import MISSING, Version
 from nbgraph.values.walk import exports
 

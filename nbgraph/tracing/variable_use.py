@@ -14,7 +14,7 @@ from nbgraph.tracing import credentials
 from nbgraph.values import changes
 from nbgraph.values.digests import digest_of
 from nbgraph.values.seal import seal
-from nbgraph.values.version import DELETED, MISSING, Lost, ReadBlob, Version
+from nbgraph.values.version import BULKY, DELETED, MISSING, Lost, ReadBlob, Version
 from nbgraph.values.walk import Survey
 
 
@@ -31,13 +31,20 @@ class VariableUse:
         self.released: list[Version] = []
         self._handed: Collection[str] = ()
 
-    def find_changes(self, code: Code, mentions: Collection[str], uses: bool = True, draws: bool = True) -> None:
+    def find_changes(
+        self,
+        code: Code,
+        mentions: Collection[str],
+        uses: bool = True,
+        draws: bool = True,
+        glanced: Mapping[Version, bool] | None = None,
+    ) -> None:
         if changeable := [version for version in self.inputs if not version.saved.frozen]:
             drawn_on = [
                 root for root, called in code.shape.bare_calls if draws and called not in libraries.words.exports
             ]
             how = changes.Handling(uses, drawn_on, code.shape.changes, mentions)
-            self.changed = changes.find_changed(changeable, self.visible, self.survey, how)
+            self.changed = changes.find_changed(changeable, self.visible, self.survey, how, glanced or {})
 
     def hand_over(self, names: Collection[str]) -> None:
         """A library now holds these very objects, so no copy can take their place."""
@@ -87,6 +94,7 @@ class VariableUse:
         blobs: ReadBlob,
         lineage: Callable[..., str],
         only: Collection[str] | None = None,
+        takes_over: bool = False,
         **sealing: Any,
     ) -> dict[str, Version]:
         values, targets = dict(bound), self.inputs
@@ -102,6 +110,10 @@ class VariableUse:
             targets = [each for each in dict.fromkeys([*targets, *near]) if each not in reached]
         if only is not None:
             values = {name: value for name, value in values.items() if name in only}
+        if takes_over and (gone := self._superseded(targets, values)):
+            near = self._named(changes.owners(self._named(gone)))
+            targets = [each for each in dict.fromkeys([*targets, *near]) if each not in gone]
+            self.released += changes.release(gone)
         present = {name: value for name, value in values.items() if value is not MISSING}
         versions = seal(present, targets, self.survey, lineage, **sealing)
         recognise_secrets(present, versions)
@@ -116,6 +128,21 @@ class VariableUse:
         if len(present) < len(values):
             versions |= {name: Version(name, DELETED) for name in values if name not in present}
         return versions
+
+    def _superseded(self, inputs: list[Version], written: Collection[str]) -> list[Version]:
+        """Large inputs that no name leads to any more, with all that holds their parts.
+
+        What the cell wrote owns whatever it has of them. A link would keep them alive, and all that they link to.
+        """
+        gone: list[Version] = []
+        for version in inputs:
+            if version.name in written and version.saved.size > BULKY and version.is_plain_data:
+                reached = changes.reached_by([version], self.visible)
+                is_nameless = all(each.name in written for each in self._named(reached))
+                if is_nameless and all(each.can_be_let_go for each in reached):
+                    self.reads[Sharers.key(version.name)] = self._scope.digest(Sharers.key(version.name))
+                    gone += reached
+        return gone
 
     def _carry_over(self, versions: dict[str, Version], bound: Collection[str], lineage: Callable[..., str]) -> None:
         for name in versions.keys() & {*self._handed, *(old.name for old in self.released if old.is_held)}:

@@ -1,6 +1,6 @@
 """Mutation: which versions a cell changed in place, and which names that writes."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from nbgraph.traversal import reach
@@ -49,14 +49,18 @@ class Handling(NamedTuple):
     mentions: Collection[str] = ()
 
 
-def find_changed(inputs: Iterable[Version], visible: Visible, survey: Survey, how: Handling) -> list[Version]:
-    """What has changed since `make_ready`."""
+def find_changed(
+    inputs: Iterable[Version], visible: Visible, survey: Survey, how: Handling, glanced: Mapping[Version, bool]
+) -> list[Version]:
+    """What has changed since `make_ready`. `glanced` says of some inputs whether they have through their own names."""
     inputs, uses, drawn_on = list(inputs), how.uses, how.drawn_on
     named = (each for each in inputs if each.name in drawn_on and (each.aggregates or each.saved.borrows_aggregates))
     verdicts = {owner: True for owner in owners(named) if owner.aggregates}
     # What is taken out of an aggregate can only be linked to an owner that has a name here.
     nameless = (each for each in owners(inputs) if uses and each.aggregates and visible(each.name) is not each)
     verdicts |= dict.fromkeys(nameless, True)
+
+    verdicts |= {each: True for each, has_changed in glanced.items() if has_changed}
 
     # A change to an object that is not understood need not show in its pickle.
     verdicts |= {each: True for each in inputs if each.is_remade and each.name in how.changes}
@@ -75,7 +79,7 @@ def find_changed(inputs: Iterable[Version], visible: Visible, survey: Survey, ho
         yield from (other for other in version.neighbours() if not other.saved.opaque and has_changed(other))
 
     inputs += owners(each for each in inputs if each.saved.borrows_aggregates or each.is_remade)
-    return list(reach(filter(has_changed, inputs), around))
+    return list(reach((each for each in inputs if glanced.get(each, True) and has_changed(each)), around))
 
 
 def reached_by(changed: Iterable[Version], visible: Visible) -> list[Version]:

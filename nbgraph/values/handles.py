@@ -100,3 +100,12 @@ def reduce_path(path: Any, walk: Walk) -> Any:
     if path.suffix and len(walk.references) < 1000:
         walk.references.append(References(paths=frozenset({os.fspath(path)})))
     return walk.standard(path)
+
+
+@handles("builtins.sentinel")
+def reduce_sentinel(mark: Any, walk: Walk) -> Any:
+    """`pickle` would look one of the notebook's up by its name."""
+    if mark.__module__ != "__main__":
+        walk.modules.add(mark.__module__)
+        return NotImplemented
+    return rebuild.sentinel, (type(mark), mark.__name__, repr(mark))

@@ -7,10 +7,13 @@ import copyreg
 import types
 from collections.abc import Callable
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from nbgraph.values import rebuild
 
+Reducer = Callable[[Any], Any]
+"""None is for an object that it cannot reduce."""
 IMMUTABLE_TYPE, HEAP_TYPE = 1 << 8, 1 << 9
 NATIVE = (types.BuiltinFunctionType, types.WrapperDescriptorType)
 TRANSPARENT = {"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol", "builtins.dict", "builtins.list"}
@@ -21,11 +24,30 @@ def _libraries_behind(cls: type) -> frozenset[str]:
     return frozenset(base.__module__ for base in cls.__mro__ if f"{base.__module__}.{base.__name__}" not in TRANSPARENT)
 
 
-def reduce_instance(obj: Any, is_users: Any) -> Any:
-    """None if a library's class is among its bases, and so has a say."""
-    cls: Any = type(obj)
+def is_the_users(cls: type, is_local: Callable[[str], str]) -> bool:
+    """False if a library's class is among its bases, and so has a say."""
     homes = _libraries_behind(cls)
-    return _as_it_is(obj) if homes and all(home == "__main__" or is_users(home) for home in homes) else None
+    return bool(homes) and all(home == "__main__" or is_local(home) for home in homes)
+
+
+def shortcut_for(cls: Any) -> Reducer | None:
+    """As `as_it_is`, several times faster, for a class whose objects have only a `__dict__` or only slots."""
+    names, arguments = tuple(copyreg._slotnames(cls)), (cls, object)  # type: ignore[attr-defined]
+    has_hooks = cls.__getattribute__ is not object.__getattribute__ or hasattr(cls, "__getattr__")
+    if has_hooks or issubclass(cls, dict | list) or bool(names) == bool(cls.__dictoffset__):
+        return None
+    make, set_dict, set_slots = rebuild.instance, rebuild.set_dict, rebuild.set_slots
+    if not names:
+        return lambda obj: (make, arguments, obj.__dict__, None, None, set_dict)
+    values_of = attrgetter(*names, "__class__")  # With one more, so that it always gives a tuple.
+
+    def by_slots(obj: Any) -> Any:
+        try:
+            return make, arguments, (names, *values_of(obj)[:-1]), None, None, set_slots
+        except AttributeError:
+            return None
+
+    return by_slots
 
 
 def reduce_by_attributes(obj: Any, is_understood: Callable[[str], bool]) -> Any:
@@ -35,7 +57,7 @@ def reduce_by_attributes(obj: Any, is_understood: Callable[[str], bool]) -> Any:
         return None
     held = map(type, vars(obj).values() if type(obj).__dictoffset__ else ())
     is_plain = all(is_written_in_python(each) or is_understood(str(each.__module__)) for each in held)
-    return _as_it_is(obj) if is_plain else None
+    return as_it_is(obj) if is_plain else None
 
 
 def is_written_in_python(cls: type) -> bool:
@@ -44,7 +66,7 @@ def is_written_in_python(cls: type) -> bool:
     return bool(cls.__flags__ & HEAP_TYPE and not cls.__flags__ & IMMUTABLE_TYPE) and not is_native
 
 
-def _as_it_is(obj: Any) -> Any:
+def as_it_is(obj: Any) -> Any:
     cls: Any = type(obj)
     base: Any = dict if issubclass(cls, dict) else list if issubclass(cls, list) else object
     items = None if base is object else dict(dict.items(obj)) if base is dict else list.copy(obj)

@@ -1,43 +1,25 @@
-"""The three ways through a value, all on the C pickler: as it is, canonically, and with links."""
+"""The ways through a value, all on the C pickler: as it is, canonically, and with links."""
 
 import gc
 import pickle
-from collections.abc import Callable, Iterator, Mapping
+import re
+import struct
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 from xxhash import xxh3_128
 
-from nbgraph.library import libraries
 from nbgraph.values import definitions, handles  # noqa: F401  (they register their handlers)
 from nbgraph.values.saved import INLINE
 from nbgraph.values.walk import TooBig, Walk
 
-ATOMS = frozenset({int, float, complex, bool, str, bytes, type(None)})
-UNCHANGING = (
-    *("datetime", "decimal", "fractions", "pathlib", "re", "uuid", "zoneinfo", "typing"),
-    *("nbgraph", "pickle", "types"),
-)
-UNCHANGING_BUILTINS = {"tuple", "frozenset", "range", "slice", "code", "method", "builtin_function_or_method"}
-
-
-def can_change(cls: Any) -> bool:
-    """Whether it matters that two values hold the very same object of this class."""
-    return type(cls).__hash__ is None or _can_change(cls)
-
-
-@lru_cache(2048)
-def _can_change(cls: Any) -> bool:
-    home = str(cls.__module__)
-    if cls in ATOMS or (home == "builtins" and cls.__name__ in UNCHANGING_BUILTINS):
-        return False
-    if home == "__main__" or cls.__name__ == "SimpleNamespace":
-        return True
-    unchanging = {*UNCHANGING, *(name for library in libraries.all for name in library.unchanging)}
-    if any(f":{base.__name__}" in unchanging for base in cls.__mro__):
-        return False
-    return not any(home == name or home.startswith(name + ".") for name in unchanging)
+PROBE_COSTS = 200
+"""Asking a pass for one object takes as long as listing the objects in this many bytes of its pickle."""
+IS_REMEMBERED = re.compile(rb"\x80.(?:\x95.{8})?[hj]", re.DOTALL)
+"""A pickle that only refers to the memo."""
+SEED = struct.Struct("<cici4s")
 
 
 @contextmanager
@@ -61,12 +43,17 @@ class Sink:
         self.buffers: list[tuple[str, memoryview]] = []
         self.written = self.size = 0
         self._survey, self._limit, self._buffer_limit = walk.survey, limit, walk.array_limit
+        self._due = walk.due
+        self.diverted: list[bytes] | None = None
 
     def write(self, data: Any) -> None:
+        if self.diverted is not None:
+            self.diverted.append(data)
+            return
         size = memoryview(data).nbytes
         self.written += size
         self.size += size
-        if self.written > self._limit:
+        if self.written > self._limit or (self.written > 4 * INLINE and time.perf_counter() > self._due):
             raise TooBig
         if self._check:
             self._check()
@@ -104,6 +91,24 @@ class Pass(pickle.Pickler):
         """Each object's index in the pickle and the object, by its identity."""
         with no_collection():
             return self.memo.copy()
+
+    def holds(self, obj: Any) -> bool:
+        """Whether the pickle has this very object, in a time that does not grow with the pickle. It ends the pass."""
+        self.finish()
+        self.sink.diverted = written = list[bytes]()
+        try:
+            self.dump(obj)
+        except (pickle.PicklingError, ValueError, RecursionError):
+            return False
+        return IS_REMEMBERED.match(written[0]) is not None
+
+    def finish(self) -> None:
+        """From now on it takes in nothing, and lets go of its walk."""
+        self.fast, self.reducer_override = True, _refuse
+
+
+def _refuse(obj: Any) -> NoReturn:
+    raise pickle.PicklingError
 
 
 class CanonicalPass(Pass):
@@ -144,3 +149,25 @@ class LinkedPass(Pass):
         if reference := self._foreign.get(id(obj)):
             self.referred[id(obj)] = reference
         return reference
+
+
+class SeededPass(Pass):
+    """The same with no call for each object, for a large value: the foreign parts are put in the memo beforehand."""
+
+    def __init__(self, walk: Walk, foreign: Sequence[tuple[tuple[int, int], Any]], views: Mapping[int, Any]) -> None:
+        super().__init__(walk, keep=True)
+        if views:
+            self.reducer_override = lambda obj: views.get(id(obj)) or walk.reduce(obj)
+        self.memo = {id(obj): (index, obj) for index, (_, obj) in enumerate(foreign)}
+        remember = pickle.TUPLE2 + pickle.BINPERSID + pickle.MEMOIZE + pickle.POP
+        seeds = (SEED.pack(pickle.BININT, link, pickle.BININT, ordinal, remember) for (link, ordinal), _ in foreign)
+        self.sink.write(b"".join([pickle.PROTO + b"\x05", *seeds]))
+
+
+class SeededPassWithNans(SeededPass):
+    """A float is never in the memo."""
+
+    nans: Mapping[int, tuple[int, int]]
+
+    def persistent_id(self, obj: Any) -> Any:
+        return self.nans.get(id(obj)) if type(obj) is float and obj != obj else None

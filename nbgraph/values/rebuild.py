@@ -80,6 +80,13 @@ def notebook_class(name: str) -> Any:
     return namespace.get()[name]
 
 
+@constructor("python_sentinel")
+def sentinel(cls: Any, name: str, text: str) -> Any:
+    made = cls(name, repr=text)
+    made.__module__ = "__main__"
+    return made
+
+
 @constructor("python_match")
 def match(pattern: Any, method: str, *arguments: Any) -> Any:
     return getattr(pattern, method)(*arguments)
@@ -139,6 +146,18 @@ def set_instance(target: Any, state: tuple[Any, Any, dict[str, Any]]) -> None:
     if items is not None:
         dict.update(target, items) if isinstance(items, dict) else list.extend(target, items)
     set_attributes(target, slots if attributes is None else {"__dict__": attributes, **slots})
+
+
+@constructor("python_set_dict")
+def set_dict(target: Any, attributes: dict[str, Any]) -> None:
+    object.__setattr__(target, "__dict__", attributes)
+
+
+@constructor("python_set_slots")
+def set_slots(target: Any, state: tuple[Any, ...]) -> None:
+    """`state` is their names, and then each one's value."""
+    for name, value in zip(state[0], state[1:], strict=True):
+        object.__setattr__(target, name, value)
 
 
 @constructor("python_exception")

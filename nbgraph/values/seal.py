@@ -12,10 +12,12 @@ from nbgraph.syntax.references import References, join, references_of_text
 from nbgraph.syntax.set_order import HOLDS_SETS
 from nbgraph.values.digests import digest_bytes, digest_of, token
 from nbgraph.values.handles import spent
-from nbgraph.values.passes import ATOMS, CanonicalPass, Pass
+from nbgraph.values.mutability import ATOMS, changeable
+from nbgraph.values.opcodes import holds_a_set
+from nbgraph.values.passes import CanonicalPass, Pass
 from nbgraph.values.saved import INLINE, Piece, Saved
-from nbgraph.values.sharing import Sharing
-from nbgraph.values.version import Version, changeable, is_quick
+from nbgraph.values.sharing import Sharing, shared_with
+from nbgraph.values.version import Version, is_quick
 from nbgraph.values.walk import ModuleGlobal, Survey, TooBig, Walk
 
 NAN = pickle.dumps(math.nan, 2)[2:-1]
@@ -30,6 +32,7 @@ def seal(
     lineage: Callable[[], str] = str,
     closed: Collection[str] = (),
     limit: float = float("inf"),
+    due: float = float("inf"),
 ) -> dict[str, Version]:
     """Versions of these values, linked to the inputs and to each other. Owners come before their dependents.
 
@@ -49,7 +52,7 @@ def seal(
         return sealed
     targets = [(version, False) for version in inputs if version.is_live and not version.saved.frozen]
     survey.aggregates = {aggregate: each.digest for each, _ in targets for aggregate in each.aggregates}
-    for draft in _drafts_of(unsealed, survey, limit):
+    for draft in _drafts_of(unsealed, survey, limit, due):
         sealed[draft.name] = version = _finish(draft, targets, lineage, draft.name in closed)
         if not version.saved.frozen:
             targets.append((version, True))
@@ -64,13 +67,14 @@ def _is_atom(value: Any) -> bool:
     return cls not in (str, bytes) or len(value) < INLINE // 4
 
 
-def _drafts_of(values: Mapping[str, Any], survey: Survey, limit: float) -> list["Draft"]:
+def _drafts_of(values: Mapping[str, Any], survey: Survey, limit: float, due: float) -> list["Draft"]:
     """In the order in which they are to be finished."""
     tests = [library.is_aggregate for library in libraries.having("is_aggregate")]
     drafts = []
     # An aggregate goes first, so that it takes in its parts, and the names for those borrow them.
     for name in sorted(values, key=lambda name: (not any(test(values[name]) for test in tests), name)):
-        drafts.append(draft := Draft(name, values[name], Walk(survey, limit)))
+        drafts.append(draft := Draft(name, values[name], Walk(survey, limit, due)))
+        draft.walk.due = float("inf")  # Its later passes are not given up.
         survey.aggregates |= dict.fromkeys(draft.walk.aggregates, draft.fingerprint or "")
     if len(drafts) > 1:
         _put_owners_first(drafts)
@@ -151,14 +155,17 @@ class Draft:
         is_small = self.first.sink.written < INLINE and not walk.aggregates
         canonical, parts = self.canonical(is_small)
         has_nan = any(NAN in chunk for chunk in self.first.sink.chunks or ()) and not walk.aggregates
+        is_special = walk.opaque or walk.widgets or walk.aggregates or walk.borrowed_aggregates or walk.refusing
+        is_large = parts is None and not (is_small or is_special or isinstance(self.value, str | bytes))
         if parts is None and (has_nan or targets or walk.opaque or (walk.memory and walk.memory.may_overlap)):
-            parts = self._raw_parts()
+            parts = self._parts_that_matter(targets) if is_large else self._raw_parts()
         sharing = Sharing(walk, parts or {}, targets, has_nan)
         if targets and parts:
             sharing.claim_unseen(self.value)
-        stored = sharing.store(self.value) if sharing.is_needed and self.fingerprint else self.first
+        store = sharing.store_large if is_large else sharing.store
+        stored = store(self.value) if sharing.is_needed and self.fingerprint else self.first
         table = None
-        if canonical or stored is not self.first:
+        if canonical or not (stored is self.first or is_large):
             table = sharing.table(self.objects if stored is self.first else stored.objects())
         stream, memory = self._contents(stored, sharing, closed)
         walk.references += [link.saved.references for link, _ in sharing.links if walk.borrowed_aggregates]
@@ -169,7 +176,7 @@ class Draft:
             stream,
             type(self.value).__name__,
             self.first.sink.size,
-            frozen=parts == {} and not walk.opaque,
+            frozen=parts == {} and not (walk.opaque or is_large),
             shape=_shape(self.value),
             buffers=tuple(name for name, _ in stored.sink.buffers) if memory else (),
             links=tuple((version.name, is_sibling) for version, is_sibling in sharing.links),
@@ -182,7 +189,14 @@ class Draft:
             borrows_aggregates=bool(walk.borrowed_aggregates and not walk.aggregates),
             has_aggregates=bool(walk.borrowed_aggregates or walk.aggregates),
         )
-        return self._live_version(saved, memory, sharing, has_parts=parts is not None)
+        version = self._live_version(saved, memory, sharing)
+        if is_large or parts is None:
+            stored.finish()
+            stored.sink.chunks, stored.sink.buffers = None, []
+            version.take_parts_from(stored)
+        else:
+            version.set_parts(sharing.parts.copy)
+        return version
 
     def _digest(self, canonical: str | None, sharing: Sharing, lineage: Callable[[], str]) -> str:
         """Of the value, and of what its pickle does not show: its links, its local modules, and a plan's files."""
@@ -208,7 +222,7 @@ class Draft:
             return stream, memory
         return (blob := digest_bytes(stream)), memory | {blob: stream}
 
-    def _live_version(self, saved: Saved, memory: dict[str, Any], sharing: Sharing, has_parts: bool) -> Version:
+    def _live_version(self, saved: Saved, memory: dict[str, Any], sharing: Sharing) -> Version:
         walk = self.walk
         version = Version(self.name, saved, tuple(link for link, _ in sharing.links), self.value)
         version.memory, version.borrowed = memory or None, bool(saved.buffers)
@@ -224,16 +238,18 @@ class Draft:
             version.watches = [*filter(None, walk.watches)] if all(walk.watches) and self.fingerprint else ()
         if walk.wraps:
             version.wraps = True
-        if not has_parts:
-            first = self.first
-            first.sink.chunks, first.sink.buffers, first.reducer_override = None, [], repr
-            version.set_parts(lambda: changeable(first.objects().values()))
-        else:
-            version.set_parts(sharing.parts.copy)
         return version
 
+    def _parts_that_matter(self, targets: list[tuple[Version, bool]]) -> dict[int, Any]:
+        """Of a large value's, those that may be or overlap another's. Their numbers mean nothing."""
+        found = [*self.walk.reduced_objects(), *shared_with(self.first, (each for each, _ in targets))]
+        distinct = dict(zip(map(id, found), found, strict=True))
+        for identity in self.walk.named:
+            distinct.pop(identity, None)
+        return changeable(distinct)
+
     def _raw_parts(self) -> dict[int, Any]:
-        parts = changeable(self.objects.values())
+        parts = changeable(dict(self.objects.values()))
         for identity in self.walk.named & self.objects.keys():
             parts.pop(self.objects[identity][0], None)
         return parts
@@ -257,8 +273,7 @@ class Draft:
     def _holds_a_set(self) -> bool:
         if self.first.sink.written > LARGEST_SET or self.walk.aggregates:
             return False
-        opcodes = (pickle.EMPTY_SET + pickle.MEMOIZE + pickle.MARK, pickle.FROZENSET + pickle.MEMOIZE)
-        return any(opcode in chunk for chunk in self.first.sink.chunks or () for opcode in opcodes)
+        return holds_a_set(self.first.sink.chunks or ())
 
     def _text_references(self) -> list[References]:
         """Queries and paths among a few settings."""

@@ -5,9 +5,10 @@ import types
 import weakref
 from array import array
 from collections.abc import Collection, Iterable
+from itertools import compress
 from typing import Any
 
-from nbgraph.values.passes import LinkedPass, Pass
+from nbgraph.values.passes import PROBE_COSTS, LinkedPass, Pass, SeededPass, SeededPassWithNans
 from nbgraph.values.version import Version, named_nans
 from nbgraph.values.walk import Walk
 
@@ -27,10 +28,11 @@ class Sharing:
         self.entangled: list[Any] = []
         """What it overlaps in a way that cannot be stored."""
         self._ordinals = dict(zip(map(id, parts.values()), parts, strict=True))
+        self._every_target = sorted(targets, key=lambda target: (target[0].saved.size, len(target[0].links)))
         if not parts:
             return
         # The smallest holder of a part is its owner.
-        self._targets = sorted(targets, key=lambda target: (target[0].saved.size, len(target[0].links)))
+        self._targets = [each for each in self._every_target if _may_share(each[0], walk, parts)]
         self._claim(self._ordinals.keys())
         if walk.memory:
             walk.memory.link(self)
@@ -48,7 +50,7 @@ class Sharing:
             return {id(each) for each in objects if str(type(each).__module__).partition(".")[0] in packages}
 
         own, held = among(self.parts.values()) if packages else None, None
-        for target in self._targets if own else ():
+        for target in self._every_target if own else ():
             version, is_sibling = target
             if target not in self.links and (theirs := among(version.parts.values())):
                 held = _held_by([value], FARTHEST) if held is None else held
@@ -94,8 +96,22 @@ class Sharing:
                 index = self.links.index(target)
                 self.foreign.update({identity: (index, ordinals[identity]) for identity in found})
 
+    @property
+    def _nans(self) -> dict[int, tuple[int, int]]:
+        return {id(nan): (-1, index) for index, nan in enumerate(named_nans() if self.has_nan else ())}
+
+    def store_large(self, value: Any) -> Pass:
+        """Its parts are numbered by this pickle, so it needs no table."""
+        parts = [link.parts for link, _ in self.links]
+        foreign = [(place, parts[place[0]][place[1]]) for place in sorted(self.foreign.values())]
+        seeded = (SeededPassWithNans if self.has_nan else SeededPass)(self.walk, foreign, self.views)
+        if isinstance(seeded, SeededPassWithNans):
+            seeded.nans = self._nans
+        self.description += [seeded.run(value), *(link.name for link, _ in self.links)]
+        return seeded
+
     def store(self, value: Any) -> Pass:
-        nans = {id(nan): (-1, index) for index, nan in enumerate(named_nans() if self.has_nan else ())}
+        nans = self._nans
         linked = LinkedPass(self.walk, self.foreign | nans, self.views)
         linked.run(value)
         for identity, (index, ordinal) in linked.referred.items():
@@ -122,6 +138,28 @@ class Sharing:
             else:
                 del self.parts[ordinal]
         return cells.tobytes()
+
+
+def _may_share(target: Version, walk: Walk, parts: dict[int, Any]) -> bool:
+    is_hidden = walk.opaque or walk.widgets or walk.hides_roots or not target.roots.isdisjoint(walk.roots)
+    return bool(is_hidden or id(target.value) in walk.roots) or target.may_hold(parts.values())
+
+
+def shared_with(pickled: Pass, targets: Iterable[Version]) -> list[Any]:
+    """The parts of these that a large pickle holds. Listing its objects takes longer than making it did."""
+    found: list[Any] = []
+    listed: Collection[int] | None = None
+    for target in targets:
+        if (
+            listed is None
+            and not isinstance(target.saved.stream, str)
+            and len(target.parts) * PROBE_COSTS < pickled.sink.written
+        ):
+            found += filter(pickled.holds, target.parts.values())
+        else:
+            listed = pickled.objects().keys() if listed is None else listed
+            found += compress(target.parts.values(), map(listed.__contains__, target.ordinals))
+    return found
 
 
 def _held_by(hidden: list[Any], depth: int = 3) -> set[int]:

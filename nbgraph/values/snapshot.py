@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_128
 
 from nbgraph.values.digests import digest_bytes
-from nbgraph.values.passes import ATOMS, Sink, can_change, no_collection, set_order
+from nbgraph.values.mutability import ATOMS, can_change
+from nbgraph.values.passes import Sink, no_collection, set_order
 from nbgraph.values.walk import Survey, TooBig, Walk
 
 CONTAINERS = (list, dict, set, bytearray)
@@ -135,6 +136,7 @@ class Snapshot(Forms):
             walk = Walk(survey, deadline.grace if time.perf_counter() > deadline.time else LARGEST_GUESS)
             walk.array_limit = float("inf") if deadline.spares_arrays else walk.limit
         super().__init__(walk, (), deadline)
+        self.value = value
         with self, no_collection():
             self._root = self._shape(value)
             self.forms = [self._form(obj) for obj in self.objects]

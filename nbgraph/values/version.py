@@ -11,7 +11,7 @@ import pickle
 import threading
 import traceback
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 from weakref import WeakSet
 
@@ -22,12 +22,15 @@ from nbgraph.traversal import reach
 from nbgraph.values import format1, rebuild
 from nbgraph.values.connections import Watch
 from nbgraph.values.digests import ABSENT
-from nbgraph.values.passes import Pass, can_change, no_collection
+from nbgraph.values.mutability import changeable
+from nbgraph.values.passes import PROBE_COSTS, Pass, no_collection
 from nbgraph.values.saved import INLINE, Piece, Saved
 from nbgraph.values.walk import Survey, Walk, place_of
 
 MISSING: Any = object()
 DELETED = Saved(ABSENT)
+BULKY = 2**20
+"""Bytes from which a value's memory counts."""
 ReadBlob = Callable[[str], Any]
 """Gives a blob as a writable buffer of the caller's own. Raises if it is missing or damaged."""
 
@@ -70,6 +73,8 @@ class Version:
     """Whether it stays live whatever happens to it, since it can be neither restored nor made again."""
     is_remade = False
     """Whether it is made again by running its writer, and is unpickled only while that cannot be done."""
+    is_expendable = False
+    """Whether the store has refused it, and making it again is cheaper than keeping a copy."""
     is_held = False
     """Whether a library has been set up with it, and may change it."""
     fingerprint: str | None = None
@@ -88,6 +93,7 @@ class Version:
     """If a library may have compiled its functions: who first had it, and a digest of their globals there."""
     dependents: "WeakSet[Version] | None" = None
     _find_parts: Callable[[], dict[int, Any]] | None = None
+    _pickled: Pass | None = None
     _parts: dict[int, Any] | None = None
     _ordinals: dict[int, int] | None = None
     _present: set[int] | None = None
@@ -119,6 +125,19 @@ class Version:
     def can_be_restored(self) -> bool:
         return self.saved.stream is not None and not (self.is_remade and self.writer and self.writer.is_settled)
 
+    @property
+    def can_be_let_go(self) -> bool:
+        """Whether releasing the live object loses nothing."""
+        is_whole = self.can_be_restored and (self.is_expendable or not self.borrowed)
+        is_special = self.saved.opaque or self.saved.has_aggregates or self.is_held or self.is_remade
+        return not self.is_live or (is_whole and not is_special and bool(self.writer and self.writer.is_node))
+
+    @property
+    def is_worth_a_glance(self) -> bool:
+        """Whether it is large, and only a change that shows in its pickle counts."""
+        is_special = self.saved.opaque or self.saved.has_aggregates or self.is_remade or self._present is not None
+        return self.saved.size > BULKY // 4 and not (self.is_quick or self.saved.frozen or is_special)
+
     def owners(self) -> Iterator["Version"]:
         """This version, and all whose parts it holds."""
         return reach([self], lambda version: version.links)
@@ -128,8 +147,13 @@ class Version:
         """By ordinal. Found on first use, since a value may have millions."""
         if self._parts is None:
             self._parts = self._find_parts() if self._find_parts else {}
-            self._find_parts = None
+            self._find_parts = self._pickled = None
         return self._parts
+
+    def may_hold(self, objects: Collection[Any]) -> bool:
+        """False only if none of these is among its parts. That can often be told without finding those."""
+        pickled = self._pickled
+        return pickled is None or len(objects) * PROBE_COSTS > self.saved.size or any(map(pickled.holds, objects))
 
     @property
     def ordinals(self) -> dict[int, int]:
@@ -138,7 +162,12 @@ class Version:
             self._ordinals = dict(zip(map(id, self.parts.values()), self.parts, strict=True))
         return self._ordinals
 
+    def take_parts_from(self, pickled: Pass) -> None:
+        self.set_parts(lambda: changeable(dict(pickled.objects().values())))
+        self._pickled = pickled
+
     def set_parts(self, find: Callable[[], dict[int, Any]]) -> None:
+        self._pickled = None
         self._find_parts, self._parts, self._ordinals, self._present = find, None, None, None
 
     def load(self, blobs: ReadBlob, namespace: dict[str, Any]) -> Any:
@@ -254,7 +283,7 @@ class Version:
         if self.lasting:
             self.fingerprint = None
             return
-        if self.borrowed and self.memory:
+        if (self.borrowed or self.is_expendable) and self.memory:
             self.saved, self.memory = self.saved._replace(stream=None), None
         self.value, self.fingerprint, self._loaded = MISSING, None, None
         self.handles, self.files, self.first_use = (), (), None
@@ -320,7 +349,7 @@ class _Reader(pickle.Unpickler):
         with no_collection():
             memo: dict[int, Any] = self.memo.copy()
         if table is None:
-            return changeable(memo.items())
+            return changeable(memo)
         cells = iter(array("q", table))
         return {
             ordinal: (memo if link < 0 else self.links[link].parts)[index]
@@ -331,9 +360,3 @@ class _Reader(pickle.Unpickler):
 class _Format1Reader(_Reader):
     def find_class(self, module: str, name: str) -> Any:
         return format1.find_constructor(module, name) or super().find_class(module, name)
-
-
-def changeable(numbered: Iterable[tuple[int, Any]]) -> dict[int, Any]:
-    return {
-        number: obj for number, obj in numbered if (cls := type(obj)) is dict or (cls is not str and can_change(cls))
-    }

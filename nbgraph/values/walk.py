@@ -7,6 +7,7 @@ import sys
 import types
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from operator import methodcaller
 from typing import Any, Protocol
 
 from nbgraph.fallbacks import fall_back
@@ -16,7 +17,9 @@ from nbgraph.syntax.references import References, references_of
 from nbgraph.values import instances, rebuild
 from nbgraph.values.connections import Watch, is_connection, watch_of_driver
 from nbgraph.values.digests import digest_bytes
+from nbgraph.values.mutability import can_change
 
+MANY = 50
 Handler = Callable[[Any, "Walk"], Any]
 """Gives an object's reduction; `NotImplemented` to pickle it by name; or None to leave it to `pickle`."""
 
@@ -134,8 +137,10 @@ class Memory(Protocol):
 class Walk:
     """An *aggregate*, such as a figure, is a graph of so many objects that only one of its holders goes through it."""
 
-    def __init__(self, survey: Survey, limit: float = float("inf")) -> None:
+    def __init__(self, survey: Survey, limit: float = float("inf"), due: float = float("inf")) -> None:
         self.survey = survey
+        self.due = due
+        """On `time.perf_counter`, when a long pickle is given up."""
         self.limit, self.array_limit = limit, 16 * limit
         """In bytes: of pickle, and of memory that is only hashed."""
         self.canonical = False
@@ -168,7 +173,9 @@ class Walk:
         self.differs_from_watch = False
         self.held: list[Any] = []
         """What its opaque parts hold where the garbage collector cannot see."""
-        self._left_to_pickle: set[type] = set()
+        self._shortcuts: dict[type, instances.Reducer] = {}
+        """For classes whose objects need no looking into. What these give has no parts of its own to be remembered."""
+        self._counts: dict[type, int] = {}
         self.outside = False
         self.lazy = False
         self.hides_reads: set[str] = set()
@@ -179,8 +186,8 @@ class Walk:
 
     def reduce(self, obj: Any) -> Any:
         """Remembered, so that every pass over the value meets the same temporary objects."""
-        if type(obj) in self._left_to_pickle:
-            return NotImplemented
+        if (shortcut := self._shortcuts.get(type(obj))) and (reduction := shortcut(obj)) is not None:
+            return reduction
         known = self._reduced.get(id(obj)) or self._as_stored.get(-1 if self.canonical else id(obj))
         if known:
             reduction = known[1]
@@ -198,6 +205,10 @@ class Walk:
         if reduction is NotImplemented or len(reduction) < 4 or len(reduction) > 5:
             return reduction
         return (*reduction[:3], *(None if items is None else iter(items) for items in reduction[3:]))
+
+    def reduced_objects(self) -> list[Any]:
+        """All that it has met, but for builtin containers and objects that took a shortcut."""
+        return [obj for obj, _ in (*self._reduced.values(), *self._as_stored.values())]
 
     @property
     def is_at_start(self) -> bool:
@@ -217,7 +228,7 @@ class Walk:
     def leave_to_pickle(self, obj: Any) -> None:
         """For a class with many small objects in an aggregate, none of which needs looking into."""
         if self.aggregates and not (self.may_borrow and self.survey.aggregates):
-            self._left_to_pickle.add(type(obj))
+            self._shortcuts[type(obj)] = lambda _: NotImplemented
 
     def borrows(self, part: Any, aggregate: Any) -> bool:
         """Whether another value has taken in this aggregate, so that a link will stand for the part."""
@@ -283,8 +294,13 @@ class Walk:
             return wrapper
         if isinstance(obj, BaseException) and (home == "__main__" or cls.__reduce__ is BaseException.__reduce__):
             return instances.reduce_exception(obj)
-        reduction = instances.reduce_instance(obj, self.survey.is_local) or self.standard(obj)
+        if instances.is_the_users(cls, self.survey.is_local):
+            if shortcut := self._shortcuts.get(cls) or instances.shortcut_for(cls):
+                self._shortcuts[cls] = shortcut
+            return (shortcut and shortcut(obj)) or instances.as_it_is(obj)
+        reduction = self.standard(obj)
         if not isinstance(reduction, str):
+            self._count(cls, home)
             if reduction[0] is getattr and isinstance(reduction[1][0], type):
                 self.references.append(
                     References(mentions=frozenset({f".{reduction[1][1]}"}))
@@ -294,6 +310,17 @@ class Walk:
         self.modules.add(home)
         self.references.append(References(mentions=frozenset({f"{home}.{reduction}"})))
         return self.give_up(obj) if home == "__main__" else NotImplemented
+
+    def _count(self, cls: type, home: str) -> None:
+        """Dates, NumPy's scalars and named tuples come by the million, and cannot change."""
+        self._counts[cls] = count = self._counts.get(cls, 0) + 1
+        if count == MANY and home != "builtins" and not (self.opaque or self.refusing or cls in copyreg.dispatch_table):
+            scopes = (vars(sys.modules[each]) for each in (home, home.partition(".")[0]) if each in sys.modules)
+            has_constants = home != "__main__" and any(
+                type(each) is cls for own in scopes for each in list(own.values())
+            )
+            if not has_constants and (not can_change(cls) or (issubclass(cls, tuple) and not cls.__dictoffset__)):
+                self._shortcuts[cls] = methodcaller("__reduce_ex__", 5)
 
     def _as_wrapper(self, obj: Any) -> Any:
         """A library may pickle one in its own way: with a random name, and with the globals of the moment."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from nbgraph.errors import BadOption, NBGraphError, NodeTimeout
 from nbgraph.reasons import Why
+from nbgraph.steps.glance import Glance
 from nbgraph.steps.ledger import Held
 from nbgraph.steps.restoring import HalfRestored
 from nbgraph.store.shelf import Shelf
@@ -73,6 +74,7 @@ class Attempt:
             chunks, error = [], refusal
         is_limited = job.timeout is not None and not (job.can_await and job.code.awaits)
         self._stepper = stepper = Stepper(self._recorder, self._shelf) if self._shelf and job.code.sites else None
+        self._glance = Glance(job, self._workspace)
         self._recorder.start()
         try:
             with time_limit(job.timeout or 0) if is_limited else AS_IT_IS, self._as_users(shell), stepper or AS_IT_IS:
@@ -137,9 +139,9 @@ class Attempt:
             self.recording.add_rich("execute_result", data, metadata)
 
     def _conclude(self, error: BaseException | None, bound: dict[str, Any]) -> Outcome:
-        job, recorder = self._job, self._recorder
+        recorder = self._recorder
         recorder.take_reads(bound)
-        self._slowly(error, recorder.variables.find_changes, job.code, job.references.mentions)
+        self._slowly(error, self._find_changes)
         if recorder.has_left_threads:
             recorder.variables.assume_changed()
         if self._stepper:
@@ -155,6 +157,11 @@ class Attempt:
         if error:
             return Outcome(result.trace.reads, result.outputs, error=error, kept=result)
         return Outcome(result.trace.reads, result.outputs, result)
+
+    def _find_changes(self) -> None:
+        job, recorder = self._job, self._recorder
+        glanced = self._glance.verdicts(recorder.seen.names)
+        recorder.variables.find_changes(job.code, job.references.mentions, glanced=glanced)
 
     def _keeps_what_it_made(self, error: BaseException) -> bool:
         if self._job.operation_key:
