@@ -86,6 +86,15 @@ def test_terminal_ipython(folder):
     assert terminal.wait() == 0
 
 
+def test_a_line_in_a_terminal_replaces_only_one_whose_names_it_binds_again(folder):
+    lines = ["import os", "import sys", "a, b, rows = 1, 2, []", "a = 5", "rows.append(1)", "rows.append(2)"]
+    lines = ["%load_ext nbgraph", "%config NBGraph.all_cells = True", *lines, "print((os.__name__, a, b, rows))"]
+
+    done = folder.call("ipython", "--simple-prompt", "--no-confirm-exit", input="\n".join(lines) + "\n")
+
+    assert "('os', 5, 2, [1, 2])" in done.stdout
+
+
 def test_all_cells_makes_a_notebook_cached_and_reactive(notebook, folder):
     notebook.run("%config NBGraph.all_cells = True", id="setting")
     notebook.run("tick('size')\nsize = 4", id="size")
@@ -166,6 +175,7 @@ def test_reload_keeps_values_and_the_cache(notebook):
 
 
 def test_autoreload_and_nbgraph_agree_on_an_edited_module(notebook):
+    pytest.importorskip("IPython.extensions.autoreload")  # IPython 7's needs a module that Python no longer has.
     notebook.write("rates.py", "def rate():\n    return 1\n")
     notebook.run("%load_ext autoreload\n%autoreload 2")
     notebook.run("%%node imports\nfrom rates import rate")

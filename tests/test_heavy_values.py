@@ -113,6 +113,18 @@ def test_a_rebound_name_still_shares_with_another_and_not_with_its_past(notebook
     assert notebook["every[1][-1], every[1] is rows[0]"] == ("changed", True)
 
 
+def test_frames_share_their_equal_columns_on_disk(notebook):
+    notebook.run(
+        "%%node make\nimport numpy as np, pandas as pd\ndf = pd.DataFrame({n: np.ones(10**5) * n for n in range(4)})"
+    )
+    for number in range(4, 8):
+        notebook.run(f"%%node add{number}\ndf = df.copy()\ndf[{number}] = {number}.0")
+    notebook.restart()
+
+    assert sum(path.stat().st_size for path in (notebook.home / "cache/blobs").iterdir()) == 8 * 800_000
+    assert (notebook.ran, notebook["df.iloc[-1].tolist()"]) == ([], list(range(8)))
+
+
 def test_a_set_is_told_from_data_that_spells_its_opcode():
     def chunks(value):
         found = []

@@ -8,8 +8,10 @@ from collections.abc import Iterable
 from pickle import PickleBuffer
 from typing import Any
 
-from nbgraph.libraries import numpy as arrays
-from nbgraph.libraries.numpy import Detached
+from nbgraph.libraries import _array_memory as arrays
+from nbgraph.libraries._array_memory import Detached
+from nbgraph.libraries._frame_memory import FEW_COLUMNS, has_long_rows, splits
+from nbgraph.libraries.numpy import unequal
 from nbgraph.library import Library, Words
 from nbgraph.resources.key import Versioned
 from nbgraph.syntax import strings
@@ -17,7 +19,6 @@ from nbgraph.tracing.context import current
 from nbgraph.tracing.patches import Patches, hidden
 from nbgraph.values.constructors import constructor
 from nbgraph.values.encoding import Encoder
-from nbgraph.values.rebuild import CannotRestore
 from nbgraph.values.walk import Walk
 
 library = Library(
@@ -51,9 +52,6 @@ library = Library(
 library.reads("read_parquet read_feather read_orc read_spss")
 library.opens("HDFStore.__init__")
 
-LONG_COLUMN = 512 * 1024
-FEW_COLUMNS = 64
-"""Past this, a block for each column would make pandas warn of a fragmented frame."""
 BOOKKEEPING = {"_mgr", "_flags", "_item_cache", "_is_copy", "_cacher", "_cache"}
 
 
@@ -93,50 +91,6 @@ def _around(cls: Any, manager: Any) -> Any:
     table = cls.__new__(cls)
     pd.core.generic.NDFrame.__init__(table, manager)
     return table
-
-
-def _block_of(table: Any, column: int) -> tuple[Any, int]:
-    """The array that holds this column, and the address where the column starts."""
-    manager = table._mgr
-    if table.ndim == 1:
-        return (values := manager.blocks[0].values), values.ctypes.data
-    values = manager.blocks[manager.blknos[column]].values
-    return values, values[manager.blklocs[column]].ctypes.data
-
-
-@constructor("pandas_column_view")
-def column_view(table: Any, column: int, layout: Any, offset: int, *geometry: Any) -> Any:
-    values, start = _block_of(table, column)
-    if layout != _layout(values, is_one_column=len(layout) == 1):
-        raise CannotRestore("the frame is laid out differently")
-    return arrays.view(values, start - values.ctypes.data + offset, *geometry)
-
-
-def _layout(values: Any, is_one_column: bool) -> tuple[Any, ...]:
-    return values.strides[-1:] if is_one_column else (values.shape, values.strides)
-
-
-def reduce_as_view(array: Any, table: Any) -> Any:
-    """For an array such as `df["a"].to_numpy()`, which changes when the frame is changed in place."""
-    import numpy as np
-
-    low, high = arrays.bounds(array)
-    for block in table._mgr.blocks:
-        values = block.values
-        if type(values) is np.ndarray and values.nbytes and arrays.can_hold(values, array):
-            start, end = arrays.bounds(values)
-            if start <= low and high <= end:
-                rows = values if values.ndim == 2 else [values]
-                holders = [row for row in range(len(rows[:FEW_COLUMNS])) if arrays.overlap(rows[row], array)]
-                is_one_column = len(holders) == 1 and len(rows) <= FEW_COLUMNS
-                if not holders or (
-                    not is_one_column and table.shape[1] <= FEW_COLUMNS and _splits(values, False, True)
-                ):
-                    return None
-                column = int(block.mgr_locs.as_array[holders[0]]) if values.ndim == 2 else 0
-                _, (_, offset, *geometry) = arrays.reduce_as_view(array, rows[holders[0]])
-                return column_view, (table, column, _layout(values, is_one_column), offset, *geometry)
-    return None
 
 
 @constructor("pandas_set_state")
@@ -252,9 +206,11 @@ def reduce_frame(table: Any, walk: Walk) -> Any:
     digesting, blocks, is_narrow = walk.digesting(), [], len(manager.axes[0]) <= FEW_COLUMNS
     for block in manager.blocks:
         values, places = block.values, block.mgr_locs.as_array.tolist()
-        if values.ndim == 2 and is_narrow and _splits(values, digesting, copies_on_write):
+        if values.ndim == 2 and is_narrow and splits(values, digesting, copies_on_write):
             blocks += [(_apart(values[row : row + 1]), [place]) for row, place in enumerate(places)]
         else:
+            if not copies_on_write and is_narrow and has_long_rows(values):
+                arrays.ArrayMemory.of(walk).by_row.add(id(values))  # Code can tell that it is one block.
             blocks.append((wrap(values), places))
     blocks.sort(key=lambda block: block[1][:1])
     return frame, (cls, blocks, list(manager.axes)), state, None, None, set_state
@@ -315,19 +271,11 @@ def _unequal(old: Any, new: Any) -> tuple[int, int] | None:
     if len(old) != len(new):
         return 0, 0
     is_numpy = all(getattr(each.dtype, "char", "O") != "O" for each in (old, new))
-    return arrays.unequal(
-        *(each.to_numpy() if is_numpy else each.to_numpy(object, na_value=None) for each in (old, new))
-    )
+    return unequal(*(each.to_numpy() if is_numpy else each.to_numpy(object, na_value=None) for each in (old, new)))
 
 
 library.unequal = _unequal
 library.columns_of = lambda table: dict(table.items()) if isinstance(table, sys.modules["pandas"].DataFrame) else None
-
-
-def _splits(values: Any, digesting: bool, copies_on_write: bool) -> bool:
-    if values.nbytes < LONG_COLUMN * len(values):
-        return digesting and copies_on_write
-    return copies_on_write and getattr(values, "_ndarray", values)[:1].flags.c_contiguous
 
 
 @library.reduces("BaseGroupBy", "BaseGrouper", "Grouping")
@@ -370,20 +318,6 @@ def encode_frame(table: Any, encoder: Encoder) -> Any:
 @library.encodes("Period", "Interval", "NAType")
 def encode_label(label: Any, encoder: Encoder) -> Any:
     return ["label", str(label)]
-
-
-class Frames:
-    """As holders of arrays."""
-
-    def among(self, parts: list[Any]) -> list[Any] | None:
-        pandas = sys.modules.get("pandas")
-        return [part for part in parts if isinstance(part, pandas.DataFrame | pandas.Series)] if pandas else None
-
-    def reduce_as_view(self, array: Any, holder: Any) -> Any:
-        return reduce_as_view(array, holder)
-
-
-arrays.HOLDERS.append(Frames())
 
 
 class OptionGroup(dict[str, Any]):

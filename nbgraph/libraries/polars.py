@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pickle import PickleBuffer
 from typing import Any
 
-from nbgraph.libraries.numpy import Detached
+from nbgraph.libraries._array_memory import Detached
 from nbgraph.library import Library, Words
 from nbgraph.resources.generators import Entropy
 from nbgraph.resources.setups import Setup

@@ -190,7 +190,7 @@ class Editing:
             cell = next(filter(None, map(nodes.get, options.was)), None)
         if cell is None and self._is_terminal and not options.name:
             twin = nodes.get(natural_name(code))
-            if twin and not twin.options.name and (twin.source.text == text or twin.name not in code.references.reads):
+            if twin and not twin.options.name and (twin.source.text == text or _replaces(code, twin)):
                 return twin
         return cell
 
@@ -273,3 +273,8 @@ class Editing:
             if writer and name not in code.references.reads and not self._reads_from_below(writer, code):
                 return writer
         return None
+
+
+def _replaces(code: Code, earlier: Cell) -> bool:
+    """Whether this code binds anew the name of the earlier node, and all else that it bound."""
+    return earlier.name not in code.references.reads and {earlier.name, *earlier.code.binds} <= set(code.binds)

@@ -50,6 +50,14 @@ def shortcut_for(cls: Any) -> Reducer | None:
     return by_slots
 
 
+def is_a_record(cls: type) -> bool:
+    return cls.__bases__ == (tuple,) and not cls.__dictoffset__
+
+
+def reduce_record(record: Any) -> Any:
+    return rebuild.record, (type(record), *tuple.__iter__(record))
+
+
 def reduce_by_attributes(obj: Any, is_understood: Callable[[str], bool]) -> Any:
     """None unless it is plain Python. A handle is not, nor is what holds a native object that is not understood."""
     own = (base for base in type(obj).__mro__ if f"{base.__module__}.{base.__name__}" not in TRANSPARENT)

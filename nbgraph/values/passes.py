@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from xxhash import xxh3_128
 
 from nbgraph.values import definitions, handles  # noqa: F401  (they register their handlers)
+from nbgraph.values.mutability import changeable
 from nbgraph.values.saved import INLINE
 from nbgraph.values.walk import TooBig, Walk
 
@@ -92,6 +93,15 @@ class Pass(pickle.Pickler):
         with no_collection():
             return self.memo.copy()
 
+    def parts(self) -> dict[int, Any]:
+        """The objects that can change, by their index in the pickle."""
+        with no_collection():
+            return changeable(dict(self.memo.copy().values()))
+
+    def is_quicker_to_ask(self, count: int) -> bool:
+        """For so many objects, one by one, than to list all that it has."""
+        return count * PROBE_COSTS < self.sink.written
+
     def holds(self, obj: Any) -> bool:
         """Whether the pickle has this very object, in a time that does not grow with the pickle. It ends the pass."""
         self.finish()
@@ -122,13 +132,15 @@ class CanonicalPass(Pass):
         self.fast = True
 
     def persistent_id(self, obj: Any) -> Any:
+        if type(obj) is str or type(obj) is int or type(obj) is float:
+            return None
         identity = id(obj)
         if identity in self._candidates:
             if identity in self.ordinals:
                 return self.ordinals[identity]
             self.ordinals[identity] = len(self.ordinals)
         if type(obj) is set or type(obj) is frozenset:
-            return [type(obj) is set, *sorted(obj, key=set_order)]
+            return [type(obj) is set, *sorted(obj, key=set_order if frozenset in map(type, obj) else repr)]
         return None
 
 

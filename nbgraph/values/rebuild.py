@@ -148,6 +148,11 @@ def set_instance(target: Any, state: tuple[Any, Any, dict[str, Any]]) -> None:
     set_attributes(target, slots if attributes is None else {"__dict__": attributes, **slots})
 
 
+@constructor("python_record")
+def record(cls: Any, *items: Any) -> Any:
+    return tuple.__new__(cls, items)
+
+
 @constructor("python_set_dict")
 def set_dict(target: Any, attributes: dict[str, Any]) -> None:
     object.__setattr__(target, "__dict__", attributes)

@@ -126,10 +126,11 @@ class Draft:
     """One value on its way to being a version."""
 
     def __init__(self, name: str, value: Any, walk: Walk) -> None:
+        _, walk, first = walk.survey.first_passes.pop(id(value), (None, walk, None))
         self.name, self.value, self.walk = name, value, walk
-        self.first = Pass(walk, keep=True)
+        self.first: Pass = first or Pass(walk, keep=True)
         try:
-            self.fingerprint: str | None = self.first.run(value)
+            self.fingerprint: str | None = first.sink.hash.hexdigest() if first else self.first.run(value)
         except TooBig:
             raise
         except Exception as error:
@@ -242,7 +243,7 @@ class Draft:
 
     def _parts_that_matter(self, targets: list[tuple[Version, bool]]) -> dict[int, Any]:
         """Of a large value's, those that may be or overlap another's. Their numbers mean nothing."""
-        found = [*self.walk.reduced_objects(), *shared_with(self.first, (each for each, _ in targets))]
+        found = [*self.walk.reduced_objects(), *shared_with(self.first, self.walk, (each for each, _ in targets))]
         distinct = dict(zip(map(id, found), found, strict=True))
         for identity in self.walk.named:
             distinct.pop(identity, None)

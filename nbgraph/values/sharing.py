@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from itertools import compress
 from typing import Any
 
-from nbgraph.values.passes import PROBE_COSTS, LinkedPass, Pass, SeededPass, SeededPassWithNans
+from nbgraph.values.passes import LinkedPass, Pass, SeededPass, SeededPassWithNans
 from nbgraph.values.version import Version, named_nans
 from nbgraph.values.walk import Walk
 
@@ -145,20 +145,19 @@ def _may_share(target: Version, walk: Walk, parts: dict[int, Any]) -> bool:
     return bool(is_hidden or id(target.value) in walk.roots) or target.may_hold(parts.values())
 
 
-def shared_with(pickled: Pass, targets: Iterable[Version]) -> list[Any]:
+def shared_with(pickled: Pass, walk: Walk, targets: Iterable[Version]) -> list[Any]:
     """The parts of these that a large pickle holds. Listing its objects takes longer than making it did."""
     found: list[Any] = []
-    listed: Collection[int] | None = None
+    own: dict[int, Any] | None = None
     for target in targets:
-        if (
-            listed is None
-            and not isinstance(target.saved.stream, str)
-            and len(target.parts) * PROBE_COSTS < pickled.sink.written
-        ):
+        if own is None and not isinstance(target.saved.stream, str) and pickled.is_quicker_to_ask(len(target.parts)):
             found += filter(pickled.holds, target.parts.values())
-        else:
-            listed = pickled.objects().keys() if listed is None else listed
-            found += compress(target.parts.values(), map(listed.__contains__, target.ordinals))
+            continue
+        own = {id(part): part for part in pickled.parts().values()} if own is None else own
+        for identity in walk.named:
+            own.pop(identity, None)
+        if target.may_hold(own.values()):
+            found += compress(target.parts.values(), map(own.__contains__, target.ordinals))
     return found
 
 

@@ -23,7 +23,7 @@ from nbgraph.values import format1, rebuild
 from nbgraph.values.connections import Watch
 from nbgraph.values.digests import ABSENT
 from nbgraph.values.mutability import changeable
-from nbgraph.values.passes import PROBE_COSTS, Pass, no_collection
+from nbgraph.values.passes import Pass, no_collection
 from nbgraph.values.saved import INLINE, Piece, Saved
 from nbgraph.values.walk import Survey, Walk, place_of
 
@@ -153,7 +153,7 @@ class Version:
     def may_hold(self, objects: Collection[Any]) -> bool:
         """False only if none of these is among its parts. That can often be told without finding those."""
         pickled = self._pickled
-        return pickled is None or len(objects) * PROBE_COSTS > self.saved.size or any(map(pickled.holds, objects))
+        return pickled is None or not pickled.is_quicker_to_ask(len(objects)) or any(map(pickled.holds, objects))
 
     @property
     def ordinals(self) -> dict[int, int]:
@@ -163,7 +163,7 @@ class Version:
         return self._ordinals
 
     def take_parts_from(self, pickled: Pass) -> None:
-        self.set_parts(lambda: changeable(dict(pickled.objects().values())))
+        self.set_parts(pickled.parts)
         self._pickled = pickled
 
     def set_parts(self, find: Callable[[], dict[int, Any]]) -> None:
@@ -231,17 +231,21 @@ class Version:
         """Since `watch`. An equal copy in place of a part counts, since it ends what the part shared."""
         if self.saved.frozen or self.fingerprint is None or not self.is_live:
             return False
-        fingerprint, present = self._look(survey, self._present is not None)
+        fingerprint, present = self._look(survey, self._present is not None, may_be_sealed=not self.is_quick)
         return fingerprint != self.fingerprint or (self._present is not None and present != self._present)
 
-    def _look(self, survey: Survey, at_parts: bool) -> tuple[str, set[int] | None]:
-        look = Pass(walk := Walk(survey))
+    def _look(self, survey: Survey, at_parts: bool, may_be_sealed: bool = False) -> tuple[str, set[int] | None]:
+        look = Pass(walk := Walk(survey), keep=may_be_sealed)
         walk.borrows_all, walk.is_watch = self.saved.borrows_aggregates, True
         try:
             fingerprint = look.run(self.value)
         except Exception as error:
             fall_back(f"`{self.name}` no longer pickles", error, is_ours=False)
             return type(error).__name__, None
+        is_as_stored = not (walk.differs_from_watch or walk.aggregates or walk.borrowed_aggregates or walk.opaque)
+        if may_be_sealed and is_as_stored and fingerprint != self.fingerprint:
+            walk.is_watch = walk.borrows_all = False
+            survey.first_passes[id(self.value)] = self.value, walk, look
         self.note_roots(walk.roots)
         self.aggregates, self.wraps = frozenset(walk.aggregates), walk.wraps
         return fingerprint, look.objects().keys() & self.ordinals.keys() if at_parts else None

@@ -71,6 +71,8 @@ class Survey:
         self.aggregates: dict[int, str] = {}
         """The aggregates that a version has taken in, by identity, each with a digest of how it stood."""
         self.hashes: dict[tuple[int, int], tuple[str, object]] = {}
+        self.first_passes: dict[int, tuple[Any, Walk, Any]] = {}
+        """By identity, each large value that has been found changed, with the walk and the pass that found it so."""
         self.named_classes: dict[int, str] = {}
         """Notebook classes to store as their names, by identity, for a value that must outlive their code."""
 
@@ -298,6 +300,9 @@ class Walk:
             if shortcut := self._shortcuts.get(cls) or instances.shortcut_for(cls):
                 self._shortcuts[cls] = shortcut
             return (shortcut and shortcut(obj)) or instances.as_it_is(obj)
+        if instances.is_a_record(cls) and (home == "__main__" or self.survey.is_local(home)):
+            self._shortcuts[cls] = instances.reduce_record
+            return instances.reduce_record(obj)
         reduction = self.standard(obj)
         if not isinstance(reduction, str):
             self._count(cls, home)
@@ -312,14 +317,14 @@ class Walk:
         return self.give_up(obj) if home == "__main__" else NotImplemented
 
     def _count(self, cls: type, home: str) -> None:
-        """Dates, NumPy's scalars and named tuples come by the million, and cannot change."""
+        """Dates and NumPy's scalars come by the million, and cannot change."""
         self._counts[cls] = count = self._counts.get(cls, 0) + 1
         if count == MANY and home != "builtins" and not (self.opaque or self.refusing or cls in copyreg.dispatch_table):
             scopes = (vars(sys.modules[each]) for each in (home, home.partition(".")[0]) if each in sys.modules)
             has_constants = home != "__main__" and any(
                 type(each) is cls for own in scopes for each in list(own.values())
             )
-            if not has_constants and (not can_change(cls) or (issubclass(cls, tuple) and not cls.__dictoffset__)):
+            if not (has_constants or can_change(cls)):
                 self._shortcuts[cls] = methodcaller("__reduce_ex__", 5)
 
     def _as_wrapper(self, obj: Any) -> Any:

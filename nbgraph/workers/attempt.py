@@ -61,6 +61,7 @@ class Attempt:
             outcome = Outcome(recorder.resources.reads, recorder.outputs, error=failure)
         finally:
             recorder.survey.hashes.clear()
+            recorder.survey.first_passes.clear()
         outcome.stage, outcome.harm, outcome.lines = self._stage, recorder.seen.harm, recorder.lines
         outcome.drawn = self._stepper.drawn if self._stepper else ()
         return outcome
