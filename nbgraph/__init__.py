@@ -63,8 +63,12 @@ def operation_key() -> str:
 
 def _session() -> Session:
     from nbgraph.errors import NBGraphError
+    from nbgraph.reasons import Why
     from nbgraph.session.session import open_sessions
+    from nbgraph.tracing import context
 
+    if seen := context.current():
+        seen.cannot_be_checked(Why.ASKS_THE_GRAPH)
     if not open_sessions:
         raise NBGraphError("There is no graph yet. Run `%load_ext nbgraph` first.")
     return open_sessions[-1]

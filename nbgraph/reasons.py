@@ -15,6 +15,7 @@ class Why(Enum):
     INPUT = "asks for input"
     DATE = "asks for the date"
     HISTORY = "uses IPython's history"
+    ASKS_THE_GRAPH = "asks nbgraph about other nodes"
     OPAQUE = "uses `{0}`, a {1} that cannot be checked"
     OUTSIDE_VALUE = "uses `{0}`, which reaches outside"
     NOT_UNDERSTOOD = "uses {0}, which nbgraph cannot follow in this version"

@@ -157,6 +157,14 @@ def test_a_diff_tells_of_code_above_inputs_and_what_was_shown(notebook):
     notebook.ask(earlier("settings", "dept", 1), fails="left no `dept`. Did you mean `depth`")
 
 
+def test_a_node_that_asks_for_past_results_is_not_served_from_the_cache(notebook):
+    notebook.run("%%node judge\nimport nbgraph\nscore = 1")
+    notebook.run("%%node best\nbest = int(nbgraph.history('judge').score.max())")
+    notebook.run("%%node judge\nimport nbgraph\nscore = 2")
+    notebook.restart()
+    assert notebook["best"] == 2
+
+
 def test_a_pin_and_small_results_outlive_the_eviction_of_large_ones(notebook):
     notebook.run("%config NBGraph.cache_limit = 10_000_000")
     source = "%%node fit\nimport numpy as np\nweights = np.full(400_000, {0})\nscore = {0}".format

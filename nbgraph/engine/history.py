@@ -145,7 +145,8 @@ class History:
         self.current[cell] = f"{node.id}.{row_id}"
         for version in cell.versions.values():
             inputs.update({link.name: link for link in version.links if link.writer is not cell})
-        given = {name: self._scalars(each) for name, each in inputs.items() if not self._row_of(each) or each.widgets}
+        rowless = (each for each in inputs.items() if not self._row_of(each[1]) or each[1].widgets)
+        given = {name: self._scalars(each) for name, each in rowless if each.saved.type != "module"}
         if self.nodes.update(node, cell, code, row_id):
             sources = {name: (self._row_of(v), salted(lasting_digest(v.saved), salt)) for name, v in inputs.items()}
             facts = Facts(cell.source.text, code, key, sources, given)

@@ -11,7 +11,7 @@ LOADS = re.compile(r"(?m)^[ \t]*%(re)?load_ext[ \t]+nbgraph\b")
 RESETS = re.compile(r"(?m)^%reset( +-[fs]+)* *$")
 SETTING = re.compile(r"(?m)^[ \t]*%config[ \t]+NBGraph\.(\w+)[ \t]*=(.*)$")
 INTERACTIVE = re.compile(
-    r"(?m)\bnbgraph\.(?:status|value)\(|^\s*%(?:debug|history|hist|who|whos|reset|tb|pdb|load|edit|recall)\b"
+    r"(?m)\bnbgraph\.(?:status|value|history)\(|^\s*%(?:debug|history|hist|who|whos|reset|tb|pdb|load|edit|recall)\b"
     r"|\A\s*(?:\?.*|[\w.*]+\?\??|(?:exit|quit)(?:\(\))?)\s*\Z"
 )
 CODE_LINE = re.compile(r"(?m)^[ \t]*[^#\s]")

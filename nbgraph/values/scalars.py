@@ -6,6 +6,7 @@ import enum
 import numbers
 import os
 from collections.abc import Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
 Scalar = None | bool | int | float | str
@@ -46,7 +47,7 @@ def label_of(whole: str, key: object) -> str:
 
 def attributes_of(value: Any) -> dict[str, Any]:
     """Those that are public, and stored on the object."""
-    if callable(value) and not hasattr(type(value), "__dataclass_fields__"):
+    if type(value) is ModuleType or (callable(value) and not hasattr(type(value), "__dataclass_fields__")):
         return {}
     names = [*getattr(value, "__dict__", ()), *getattr(type(value), "__slots__", ()), *getattr(value, "_fields", ())]
     return {name: getattr(value, name) for name in names if str(name)[:1] != "_" and hasattr(value, name)}
