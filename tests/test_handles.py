@@ -95,3 +95,10 @@ def test_what_a_slow_with_block_leaves_is_made_again_only_for_a_node_that_uses_i
 
     notebook.run("%%node names\nnames = archive.namelist()")
     assert notebook["names"] == ["x.txt"]
+
+
+def test_a_counter_is_restored_where_it_stood(notebook):
+    notebook.run("%%node make\nimport itertools\nids, halves = itertools.count(1), itertools.count(0, 0.5)")
+    notebook.run("%%node use\ntaken = [next(ids), next(halves)]")
+    notebook.restart()
+    assert (notebook.ran, notebook["next(ids), next(halves)"]) == ([], (2, 0.5))

@@ -1,5 +1,6 @@
 """Objects of the standard library that hold something besides data: files, locks, generators, paths."""
 
+import ast
 import gc
 import io
 import os
@@ -109,3 +110,12 @@ def reduce_sentinel(mark: Any, walk: Walk) -> Any:
         walk.modules.add(mark.__module__)
         return NotImplemented
     return rebuild.sentinel, (type(mark), mark.__name__, repr(mark))
+
+
+@handles("itertools.count")
+def reduce_count(counter: Any, walk: Walk) -> Any:
+    """It does not pickle from Python 3.14, and each plot with categories holds one."""
+    try:
+        return type(counter), ast.literal_eval(repr(counter).partition("(")[2][:-1] + ",")
+    except (ValueError, SyntaxError):
+        return walk.give_up(counter)
