@@ -21,18 +21,20 @@ class Slim:
     tags: list
 common, grid = ['common'], np.zeros(10)
 rows = [Row(n, [n]) for n in range(20_000)]
+rows[6].tags = rows[7].tags
 book = {'rows': rows[:5], 'slim': [Slim([n]) for n in range(20_000)], 'common': common}
 book |= {'view': grid[2:], 'gap': math.nan}
 frames = {n: pd.DataFrame({'a': np.arange(40) + n}) for n in range(600)}
 k = 3"""
 STATE = (
     "[r.tags for r in rows[:5]], [r.tags for r in book['rows']], book['slim'][7].tags, common, book['common'],"
-    " grid.tolist(), frames[3].iloc[0].to_dict(), frames[3].index.name, len(rows)"
+    " grid.tolist(), frames[3].iloc[0].to_dict(), frames[3].index.name, len(rows), rows[6].tags is rows[7].tags"
 )
 CHANGES = [
     "rows[3].tags.append(1)",
     "rows[k].grow()",
     "rows[3].tags = []",
+    "rows[6].tags = list(rows[6].tags)",
     "k = 4\nrows[k].grow()",
     "first = rows[0]\nfirst.tags.clear()",
     "def grow(each):\n    each[1].grow()\ngrow(rows)",

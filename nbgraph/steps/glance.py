@@ -8,9 +8,9 @@ from nbgraph.steps.operands import NotKept, Operands
 from nbgraph.syntax.paths import Uses
 from nbgraph.tracing.job import Job
 from nbgraph.tracing.workspace import Workspace
-from nbgraph.values.snapshot import Deadline, Opaque, Snapshot
+from nbgraph.values.in_place import Difference
+from nbgraph.values.snapshot import Deadline, Opaque
 from nbgraph.values.version import Version
-from nbgraph.values.walk import TooBig
 
 ONLY_SMALL = Deadline(0, spares_arrays=True)
 
@@ -39,22 +39,21 @@ class Glance:
 
     def verdicts(self, late_names: Collection[str]) -> dict[Version, bool]:
         """For the inputs that need no other look: whether the cell has changed what it took of each."""
-        found = {}
-        for version in self._large if (operands := self._operands) else ():
-            assert operands
-            if version.name in operands.bindings and not (
-                operands.takes_whole(version.name) or version.name in late_names
-            ):
-                changed = [label for label in operands.labels_in(version.name) if self._has_changed(operands, label)]
-                if operands.copies.isdisjoint(changed):
+        operands, self._operands, found = self._operands, None, dict[Version, bool]()
+        if operands is None:
+            return found
+        for version in self._large:
+            name = version.name
+            if name in operands.bindings and not operands.takes_whole(name) and name not in late_names:
+                changed = [label for label in operands.labels_in(name) if self._has_changed(operands, label)]
+                if operands.copies.isdisjoint(changed):  # A change to a copy may or may not reach the input.
                     found[version] = bool(changed)
-        self._operands = None
         return found
 
     def _has_changed(self, operands: Operands, label: str) -> bool:
         if (before := operands.snapshots[label]) is None:
             return False
         try:
-            return Snapshot(before.value, self._workspace.survey(), ONLY_SMALL).digest != before.digest
-        except (Opaque, TooBig, RecursionError, PicklingError):
+            return bool(Difference(before, self._workspace.survey()).changed())
+        except (Opaque, RecursionError, PicklingError):
             return True

@@ -136,7 +136,6 @@ class Snapshot(Forms):
             walk = Walk(survey, deadline.grace if time.perf_counter() > deadline.time else LARGEST_GUESS)
             walk.array_limit = float("inf") if deadline.spares_arrays else walk.limit
         super().__init__(walk, (), deadline)
-        self.value = value
         with self, no_collection():
             self._root = self._shape(value)
             self.forms = [self._form(obj) for obj in self.objects]
