@@ -3,10 +3,14 @@
 import shutil
 import signal
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from harness import play_forks
+
+from nbgraph.store.cache import Cache
+from nbgraph.tracing.trace import Trace
 
 BIG = "%%node big\nimport numpy as np\nbig = np.arange(1_000_000)"
 TOTAL = 499_999_500_000
@@ -201,3 +205,14 @@ def test_an_error_that_is_no_damage_deletes_nothing(notebook):
     notebook.restart()
 
     assert notebook.ran == ["b"]
+
+
+def test_threads_that_look_at_once_each_find_their_own_trace(tmp_path):
+    with closing(Cache(tmp_path, pytest.fail)) as cache, ThreadPoolExecutor(4) as pool:
+        for number in range(4):
+            cache.put(str(number), Trace({}, {}, seconds=number), {})
+
+        def look(number):
+            return {tuple(trace.seconds for trace in cache.find(str(number))) for _ in range(3000)}
+
+        assert list(pool.map(look, range(4))) == [{(number,)} for number in range(4)]

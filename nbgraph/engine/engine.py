@@ -131,7 +131,7 @@ class Engine:
         found = [each for each in list(secrets.in_hand.values()) if each.text not in self._erased]
         self._erased.update(each.text for each in found)
         try:
-            with diverted():
+            with diverted(), self.cache.lock:
                 self.history.flush()
                 for key, secret in erasure.erase_from_cache(self.cache, found, self.folder, self.results.own).items():
                     if cell := self.results.own.pop(key, None):

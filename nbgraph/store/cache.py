@@ -68,7 +68,8 @@ class Cache:
         self._warned = False
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
-        self._writing = threading.RLock()
+        self.lock = threading.RLock()
+        """Over each use of the connection. Threads that run the same statement at once get each other's rows."""
         self._salt = b""
         self._secrets: set[str] = set()
         self.generation = 0
@@ -130,7 +131,7 @@ class Cache:
 
         It replaces the one of the same variant, which by default is the one that read the same.
         """
-        with self._writing:
+        with self.lock:
             return self._put(key, trace, blobs, variant)
 
     def _put(self, key: str, trace: Trace, blobs: Mapping[str, Any], variant: str) -> Reason | None:
@@ -174,14 +175,15 @@ class Cache:
     def read[T](self, function: Callable[..., T], *arguments: object) -> T | None:
         """Call it with the database. None if that cannot be used."""
         try:
-            return function(self.db, *arguments)
+            with self.lock:
+                return function(self.db, *arguments)
         except FAULTS as fault:
             self._is_damage(fault)
             return None
 
     def write[T](self, function: Callable[..., T], *arguments: object) -> T | None:
         """The same in a transaction."""
-        with self._writing, contextlib.suppress(*FAULTS), self.db as db:
+        with self.lock, contextlib.suppress(*FAULTS), self.db as db:
             db.execute("begin immediate")
             return function(db, *arguments)
         return None
@@ -247,7 +249,7 @@ class Cache:
         self._disconnect()
 
     def _shrink(self) -> None:
-        with contextlib.suppress(*FAULTS):
+        with self.lock, contextlib.suppress(*FAULTS):
             self.db.executescript("pragma incremental_vacuum; pragma wal_checkpoint(truncate)")
 
     def _database_size(self) -> int:
@@ -260,11 +262,12 @@ class Cache:
         return min(DEFAULT_LIMIT, (shutil.disk_usage(folder).free + size) // 2)
 
     def _query(self, sql: str, *parameters: object) -> list[Any]:
-        try:
-            return self.db.execute(sql, parameters).fetchall()
-        except FAULTS as fault:
-            self._is_damage(fault)
-            return []
+        with self.lock:
+            try:
+                return self.db.execute(sql, parameters).fetchall()
+            except FAULTS as fault:
+                self._is_damage(fault)
+                return []
 
     def _batch(self, sql: str, rows: list[Any]) -> None:
         self.write(sqlite3.Connection.executemany, sql, rows)
