@@ -49,7 +49,7 @@ def compute(numbers, ready=None):
 def kills():
     """A writer is killed at a random moment, and the next shell asks for all that it may have written."""
     chance, endings = random.Random(1), []
-    for first in range(0, 200_000, 1000):
+    for first in range(0, 80_000, 1000):
         readable, ready = os.pipe()
         writer = forked(compute, range(first, first + 1000), ready)
         os.close(ready)

@@ -14,6 +14,7 @@ from pathlib import Path
 import nbformat
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import KernelManager
+from kernel import wait_until_heard
 
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 PATIENCE = 120
@@ -72,7 +73,7 @@ class Notebook:
         self.manager.start_kernel(cwd=self.folder, env=os.environ | own | self._env | {"PYTHONPATH": search})
         self.client = self.manager.client()
         self.client.start_channels()
-        self.client.wait_for_ready(PATIENCE)
+        wait_until_heard(self.client)
         if self._extension:
             assert not self.execute("%load_ext nbgraph", "load-extension").error
 

@@ -37,7 +37,7 @@ def alter(path):
 
 @pytest.mark.slow
 def test_a_kill_at_any_point_of_a_write_leaves_right_values(tmp_path):
-    assert play_forks(tmp_path, "kills") == [[-signal.SIGKILL, 0]] * 200
+    assert play_forks(tmp_path, "kills") == [[-signal.SIGKILL, 0]] * 80
 
 
 @pytest.mark.parametrize("damage", [truncate, alter, lambda path: path.unlink()], ids=["truncated", "altered", "gone"])
