@@ -14,7 +14,7 @@ from pathlib import Path
 import nbformat
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import KernelManager
-from kernel import wait_until_heard
+from kernel import QUIET_START, wait_until_heard
 
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 PATIENCE = 120
@@ -69,6 +69,7 @@ class Notebook:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         self.manager._kernel_spec = KernelSpec(argv=argv, language="python")
         own = {"NBGRAPH_HOME": str(self.home), "JPY_SESSION_NAME": str(self.path), "TICKS": str(self._ledger)}
+        own |= QUIET_START
         search = os.pathsep.join(filter(None, [str(SITE), self._env.get("PYTHONPATH")]))
         self.manager.start_kernel(cwd=self.folder, env=os.environ | own | self._env | {"PYTHONPATH": search})
         self.client = self.manager.client()
