@@ -75,6 +75,17 @@ def test_a_large_value_comes_back_with_what_it_shared(notebook):
     assert all(notebook["book['common'] is common, book['view'].base is grid, book['gap'] is math.nan"])
 
 
+@pytest.mark.parametrize("then", ["", "\nrows[-1].append(1)", "; rows[-1].append(1)"])
+def test_a_slow_line_and_its_node_each_store_a_large_value_as_they_leave_it(notebook, then):
+    source = "%%node make\nrows = slow('s', [[n, str(n) * 9] for n in range(20_000)])"
+    notebook.run(source + then)
+    notebook.restart()
+    assert (notebook.ran, notebook["len(rows[-1])"]) == ([], 3 if then else 2)
+
+    notebook.run(source + "\nlength = len(rows[-1])")
+    assert (notebook.ran, notebook["length"]) == (["make"], 2)
+
+
 def test_a_look_at_a_part_goes_through_no_other(notebook):
     notebook.run("%%node make\nclass Odd(int):\n    __reduce_ex__ = lambda *_: tick('pickled') or (int, (1,))")
     notebook.run("%%node rows\nrows = [[n] for n in range(100_000)] + [Odd()]")

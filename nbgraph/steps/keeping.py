@@ -1,5 +1,6 @@
 """From a step that has run and was slow, to a result that can stand for it."""
 
+import ast
 import pickle
 import time
 import types
@@ -56,7 +57,9 @@ class Keeper:
         given = payload.Payload(value, bound, payload.changes_to(operands, objects, self._survey))
         if value is None and not (bound.keys() - site.targets or given.changes or outputs or use.writes):
             raise NotKept(Reason(Why.GIVES_NOTHING))
-        versions = payload.sealed(given, operands, objects, self._survey, self._left_by_with(), seconds)
+        next_survey = self._recorder.survey if self._ends_the_cell() else None
+        versions = payload.sealed(given, operands, objects, self._survey, self._left_by_with(), seconds, next_survey)
+        self._survey.hashes.clear()
         use.take_libraries(versions.values(), bool(outputs))
         written = keyed(versions) | use.writes
         unclean = {key: situation.unclean_digest(key) for key in use.reads if key.kind is Setup}
@@ -70,6 +73,14 @@ class Keeper:
             secret=seen.secret,
         )
         return with_fixed_paths(Result(trace, written, outputs), use)
+
+    def _ends_the_cell(self) -> bool:
+        """Whether its value is only given a name, and no code runs after that."""
+        own, last = self._site.above[-1], self._recorder.job.code.tree.body[-1]
+        if not (isinstance(own, ast.Assign) and own is self._site.identity[0] and isinstance(last, ast.Assign)):
+            return False
+        is_last = (own.lineno, own.col_offset) == (last.lineno, last.col_offset)
+        return is_last and all(type(target) is ast.Name for target in own.targets)
 
     def _left_by_with(self) -> set[str]:
         """The names that may get a stand-in, since the rest of the cell has no use for them."""

@@ -76,17 +76,26 @@ def _as_version(objects: list[Any], walks: Iterable[Any]) -> Version:
 
 
 def sealed(
-    payload: Payload, operands: Operands, objects: list[Any], survey: Survey, closed: Collection[str], seconds: float
+    payload: Payload,
+    operands: Operands,
+    objects: list[Any],
+    survey: Survey,
+    closed: Collection[str],
+    seconds: float,
+    next_survey: Survey | None,
 ) -> dict[str, Version]:
     """Raises `NotKept`."""
     values = {name: value for name, value in payload.bound.items() if value is not MISSING}
     values |= {VALUE: payload.value, CHANGES: payload.changes or None}
     apart = {name: value for name, value in values.items() if name in closed or ModuleGlobal.of(value, survey)}
+    apart |= {} if payload.bound or payload.changes else {VALUE: payload.value}
     together = {name: value for name, value in values.items() if name not in apart}
     targets, limit = [_as_version(objects, operands.walks)], BYTES_A_SECOND * max(seconds, 0.3)
     due = time.perf_counter() + SHARE_FOR_STORING * seconds
     try:
-        versions = seal(apart | {TOGETHER: together}, targets, survey, closed=closed, limit=limit, due=due)
+        versions = seal(
+            apart | {TOGETHER: together}, targets, survey, closed=closed, limit=limit, due=due, next_survey=next_survey
+        )
     except TooBig:
         raise NotKept(Reason(Why.GIVES_TOO_MUCH)) from None
     recognise_secrets(values, versions)

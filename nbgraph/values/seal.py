@@ -17,7 +17,7 @@ from nbgraph.values.opcodes import holds_a_set
 from nbgraph.values.passes import CanonicalPass, Pass
 from nbgraph.values.saved import INLINE, Piece, Saved
 from nbgraph.values.sharing import Sharing, shared_with
-from nbgraph.values.version import Version, is_quick
+from nbgraph.values.version import BULKY, Version, is_quick
 from nbgraph.values.walk import ModuleGlobal, Survey, TooBig, Walk
 
 NAN = pickle.dumps(math.nan, 2)[2:-1]
@@ -33,10 +33,12 @@ def seal(
     closed: Collection[str] = (),
     limit: float = float("inf"),
     due: float = float("inf"),
+    next_survey: Survey | None = None,
 ) -> dict[str, Version]:
     """Versions of these values, linked to the inputs and to each other. Owners come before their dependents.
 
     `lineage` stands for the files that a lazy value will read. A `closed` name may get a stand-in.
+    `next_survey` is that of a sealing which will find these values unchanged, and gets their first passes.
     """
     sealed: dict[str, Version] = {}
     unsealed = {}
@@ -53,6 +55,9 @@ def seal(
     targets = [(version, False) for version in inputs if version.is_live and not version.saved.frozen]
     survey.aggregates = {aggregate: each.digest for each, _ in targets for aggregate in each.aggregates}
     for draft in _drafts_of(unsealed, survey, limit, due):
+        if next_survey and draft.first.sink.size > BULKY and draft.walk.is_of_plain_data:
+            draft.is_handed_on = True
+            next_survey.first_passes[id(draft.value)] = draft.value, draft.walk, draft.first
         sealed[draft.name] = version = _finish(draft, targets, lineage, draft.name in closed)
         if not version.saved.frozen:
             targets.append((version, True))
@@ -74,7 +79,7 @@ def _drafts_of(values: Mapping[str, Any], survey: Survey, limit: float, due: flo
     # An aggregate goes first, so that it takes in its parts, and the names for those borrow them.
     for name in sorted(values, key=lambda name: (not any(test(values[name]) for test in tests), name)):
         drafts.append(draft := Draft(name, values[name], Walk(survey, limit, due)))
-        draft.walk.due = float("inf")  # Its later passes are not given up.
+        draft.walk.lift_limits()
         survey.aggregates |= dict.fromkeys(draft.walk.aggregates, draft.fingerprint or "")
     if len(drafts) > 1:
         _put_owners_first(drafts)
@@ -125,6 +130,8 @@ def _atom(name: str, value: Any) -> Version:
 class Draft:
     """One value on its way to being a version."""
 
+    is_handed_on = False
+
     def __init__(self, name: str, value: Any, walk: Walk) -> None:
         _, walk, first = walk.survey.first_passes.pop(id(value), (None, walk, None))
         self.name, self.value, self.walk = name, value, walk
@@ -156,8 +163,7 @@ class Draft:
         is_small = self.first.sink.written < INLINE and not walk.aggregates
         canonical, parts = self.canonical(is_small)
         has_nan = any(NAN in chunk for chunk in self.first.sink.chunks or ()) and not walk.aggregates
-        is_special = walk.opaque or walk.widgets or walk.aggregates or walk.borrowed_aggregates or walk.refusing
-        is_large = parts is None and not (is_small or is_special or isinstance(self.value, str | bytes))
+        is_large = parts is None and walk.is_of_plain_data and not (is_small or isinstance(self.value, str | bytes))
         if parts is None and (has_nan or targets or walk.opaque or (walk.memory and walk.memory.may_overlap)):
             parts = self._parts_that_matter(targets) if is_large else self._raw_parts()
         sharing = Sharing(walk, parts or {}, targets, has_nan)
@@ -193,7 +199,8 @@ class Draft:
         version = self._live_version(saved, memory, sharing)
         if is_large or parts is None:
             stored.finish()
-            stored.sink.chunks, stored.sink.buffers = None, []
+            if not self.is_handed_on:
+                stored.sink.chunks, stored.sink.buffers = None, []
             version.take_parts_from(stored)
         else:
             version.set_parts(sharing.parts.copy)

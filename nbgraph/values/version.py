@@ -242,8 +242,7 @@ class Version:
         except Exception as error:
             fall_back(f"`{self.name}` no longer pickles", error, is_ours=False)
             return type(error).__name__, None
-        is_as_stored = not (walk.differs_from_watch or walk.aggregates or walk.borrowed_aggregates or walk.opaque)
-        if may_be_sealed and is_as_stored and fingerprint != self.fingerprint:
+        if may_be_sealed and fingerprint != self.fingerprint and walk.is_of_plain_data and not walk.differs_from_watch:
             walk.is_watch = walk.borrows_all = False
             survey.first_passes[id(self.value)] = self.value, walk, look
         self.note_roots(walk.roots)

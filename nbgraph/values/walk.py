@@ -72,7 +72,7 @@ class Survey:
         """The aggregates that a version has taken in, by identity, each with a digest of how it stood."""
         self.hashes: dict[tuple[int, int], tuple[str, object]] = {}
         self.first_passes: dict[int, tuple[Any, Walk, Any]] = {}
-        """By identity, each large value that has been found changed, with the walk and the pass that found it so."""
+        """By identity, each large value that has been gone through as it now stands, with that walk and pass."""
         self.named_classes: dict[int, str] = {}
         """Notebook classes to store as their names, by identity, for a value that must outlive their code."""
 
@@ -207,6 +207,14 @@ class Walk:
         if reduction is NotImplemented or len(reduction) < 4 or len(reduction) > 5:
             return reduction
         return (*reduction[:3], *(None if items is None else iter(items) for items in reduction[3:]))
+
+    @property
+    def is_of_plain_data(self) -> bool:
+        return not (self.opaque or self.widgets or self.aggregates or self.borrowed_aggregates or self.refusing)
+
+    def lift_limits(self) -> None:
+        """Once the first pass has kept within them."""
+        self.limit = self.array_limit = self.due = float("inf")
 
     def reduced_objects(self) -> list[Any]:
         """All that it has met, but for builtin containers and objects that took a shortcut."""
