@@ -65,7 +65,7 @@ def test_a_timeout_ends_a_sleep_on_the_main_thread(notebook):
     notebook.run("%%node a --timeout 0.3\nimport time\ntime.sleep(100)", fails="NodeTimeout")
 
 
-@pytest.mark.parametrize("alarm", {system.alarm, system._alarm_by_interrupt})
+@pytest.mark.parametrize("alarm", [system.alarm, system._alarm_by_interrupt])
 def test_an_alarm_rings_until_it_is_heard(alarm):
     def ring():
         rings.append(True)
