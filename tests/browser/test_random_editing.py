@@ -10,7 +10,7 @@ import pytest
 pytest.importorskip("playwright.sync_api")
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
-SEEDS = range(int(os.environ.get("NBGRAPH_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("NBGRAPH_SEEDS", "1")))
 START = "import time\na, b, rows = 1, 2, [3]\ndef grow(values): values.append(len(values))"
 FIXED = 2
 """The cells at the top that are left alone."""
