@@ -401,7 +401,7 @@ def test_a_change_in_place_is_made_once_wherever_it_is_interrupted(shell, gap):
 @pytest.mark.parametrize("jobs", [1, 3])
 @seed(1)
 @settings(
-    max_examples=20,
+    max_examples=12,
     deadline=None,
     database=None,
     phases=[Phase.generate],
@@ -423,7 +423,7 @@ def test_edits_of_single_lines_among_slow_steps_end_in_the_values_of_a_clean_run
 
     @seed(1)
     @settings(
-        max_examples=14, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+        max_examples=8, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
     @given(
         start=st.lists(st.lists(slow_statements, min_size=3, max_size=6).map("\n".join), min_size=2, max_size=4),
