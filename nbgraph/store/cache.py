@@ -262,12 +262,7 @@ class Cache:
         return min(DEFAULT_LIMIT, (shutil.disk_usage(folder).free + size) // 2)
 
     def _query(self, sql: str, *parameters: object) -> list[Any]:
-        with self.lock:
-            try:
-                return self.db.execute(sql, parameters).fetchall()
-            except FAULTS as fault:
-                self._is_damage(fault)
-                return []
+        return self.read(lambda db: db.execute(sql, parameters).fetchall()) or []
 
     def _batch(self, sql: str, rows: list[Any]) -> None:
         self.write(sqlite3.Connection.executemany, sql, rows)
